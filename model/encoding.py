@@ -96,14 +96,32 @@ class Surprises:
     unseen: dict[str, int]
 
 
-class Encoder(Struct, frozen=True, forbid_unknown_fields=True):
+class Encoder(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Turns a table's columns into a network's inputs.
+
+    `raw_range` is the lowest and the highest value that integer columns can hold, if the user has said.
+    """
+
     input_bits: int
     columns: tuple[Number | Category, ...]
+    raw_range: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         require_between("input_bits", self.input_bits, 1, 16)
         if len(set(self.names)) != len(self.columns):
             raise InputError("two columns have the same name")
+        if self.raw_range:
+            self._check_raw_range(*self.raw_range)
+
+    def _check_raw_range(self, low: int, high: int) -> None:
+        if not -(2**31) <= low < high < 2**32:
+            raise InputError(f"the raw range must be two rising 32-bit integers, not {low}:{high}")
+        for column in self.columns:
+            for value in (column.integers or ()) if isinstance(column, Number) else ():
+                if not low <= value <= high:
+                    raise InputError(
+                        f"column {column.name!r} holds {value}, which is outside the raw range {low}:{high}"
+                    )
 
     @property
     def names(self) -> list[str]:
@@ -169,4 +187,4 @@ class Encoder(Struct, frozen=True, forbid_unknown_fields=True):
                 columns.append(Category(column.name, levels, column.unused + dropped))
             elif any(kept):
                 columns.append(column)
-        return Encoder(self.input_bits, tuple(columns))
+        return Encoder(self.input_bits, tuple(columns), self.raw_range)
