@@ -1,13 +1,13 @@
 """Writing the front of accuracy against area that `--pareto` finds."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..model.files import check_output, write_atomically
+from ..model.files import check_output, write_together
 from ..trainer.dataset import Dataset
-from ..trainer.scoring import scores
+from .answers import answers_for
 from .scoring import score
 
 if TYPE_CHECKING:
@@ -21,35 +21,31 @@ def front_folder(given: str, model_path: Path) -> Path:
 
 
 def write_front(
-    points: Sequence["Point"],
-    folder: Path,
-    test: Dataset,
-    header: tuple[str, ...],
-    inputs: Sequence[str | None],
-) -> list[dict[str, Any]]:
-    """One model file for each point, and a table of them, which this also gives."""
-    entries = []
+    points: Sequence["Point"], folder: Path, test: Dataset, scored_on: str, inputs: Sequence[str | None]
+) -> tuple[list[dict[str, Any]], list[tuple[str, str]]]:
+    """Replace an earlier front with a model file for each point and a table. Gives the result and summary."""
+    entries, summary, files = [], [], {}
     for point in points:
-        model, path = replace(point.model, header=header), folder / f"luts-{point.luts:05}.json"
+        model, path = point.model, folder / f"luts-{point.luts:05}.json"
         check_output(path, inputs)
-        model.save(path)
-        result = score(
-            model, test, scores(model.network, model.encoder.encode(test.named(model.encoder.names)))
-        ).result
-        measure = "accuracy" if model.shape.classes else "r2"
+        files[path] = model.to_json()
+        scored = score(model, test, answers_for(model, test, None, 0, scores=False))
+        measure, form = ("accuracy", ".2%") if model.shape.classes else ("r2", ".4f")
         entries.append(
-            {"model": path.name, "luts": point.luts, "validation": point.score, measure: result[measure]}
+            {
+                "model": path.name,
+                "luts": point.luts,
+                "validation": point.score,
+                measure: scored.result[measure],
+            }
         )
-    lines = [entries[0], *(entry.values() for entry in entries)]
-    write_atomically(folder / FRONT_FILE, "".join(",".join(map(str, line)) + "\n" for line in lines))
-    return [entry | {"model": str(folder / entry["model"])} for entry in entries]
-
-
-def front_summary(entries: Sequence[dict[str, Any]], scored_on: str) -> list[tuple[str, str]]:
-    lines = []
-    for entry in entries:
-        path, luts, validation, tested = entry.values()
-        form = ".2%" if "accuracy" in entry else ".4f"
-        text = f"{luts:>6,} LUT4s  validation {validation:{form}}  {scored_on} {tested:{form}}  {path}"
-        lines.append(("" if lines else "Front", text))
-    return lines
+        text = f"{point.luts:>6,} LUT4s  validation {point.score:{form}}  {scored_on} {scored.brief}  {path}"
+        summary.append(("" if summary else "Front", text))
+    table, lines = folder / FRONT_FILE, [entries[0], *(entry.values() for entry in entries)]
+    earlier = re.findall(
+        r"^luts-\d+\.json", table.read_text(errors="replace") if table.exists() else "", re.M
+    )
+    write_together(files | {table: "".join(",".join(map(str, line)) + "\n" for line in lines)})
+    for path in {folder / name for name in earlier} - set(files):
+        path.unlink(missing_ok=True)
+    return [entry | {"model": str(folder / entry["model"])} for entry in entries], summary

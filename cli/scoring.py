@@ -7,17 +7,21 @@ import numpy as np
 
 from ..model import Coded, Model, decide
 from ..trainer.dataset import Dataset
-from ..trainer.metrics import r_squared, rms, wilson_interval
+from ..trainer.metrics import deviation, r_squared, rms, wilson_interval
 from ..trainer.tables.wording import counted, listed
 
 
 @dataclass(frozen=True)
 class Score:
-    """What `console.show` takes. `recall` has a line for each class, to follow the `summary`."""
+    """A score with its trivial baseline and its weakest point, as `console.show` takes them.
+
+    `recall` has a line for each class, to follow the `summary`. `brief` is the summary in one line.
+    """
 
     result: dict[str, Any]
     summary: list[tuple[str, str]]
     recall: list[tuple[str, str]]
+    brief: str
 
 
 def score(model: Model, data: Dataset, answers: np.ndarray) -> Score:
@@ -27,8 +31,14 @@ def score(model: Model, data: Dataset, answers: np.ndarray) -> Score:
         return _classification(model, data.labels, decide(answers) if answers.ndim == 2 else answers)
     predicted = model.target.values(answers)
     r2, rmse = r_squared(data.labels, predicted), rms(data.labels - predicted)
-    summary = [("R²", f"{r2:.4f} on {counted(len(data), 'row')} (RMS error {rmse:.4g})")]
-    return Score({"r2": r2, "rmse": rmse, "rows": len(data)}, summary, [])
+    spread, largest = deviation(data.labels), float(np.abs(data.labels - predicted).max())
+    result = {"r2": r2, "rmse": rmse, "rows": len(data), "baseline_rmse": spread, "largest_error": largest}
+    summary = [
+        ("R²", f"{r2:.4f} on {counted(len(data), 'row')} (RMS error {rmse:.4g})"),
+        ("Baseline", f"R² 0 and an RMS error of {spread:.4g}, by always answering the mean"),
+        ("Largest error", f"{largest:.4g}"),
+    ]
+    return Score(result, summary, [], f"R² {r2:.4f} (baseline 0, largest error {largest:.4g})")
 
 
 def _classification(model: Model, labels: Coded, predicted: np.ndarray) -> Score:
@@ -38,24 +48,42 @@ def _classification(model: Model, labels: Coded, predicted: np.ndarray) -> Score
     totals = np.bincount(labels.codes, minlength=len(labels.levels)).tolist()
     hits = np.bincount(labels.codes[right], minlength=len(labels.levels)).tolist()
     present = [entry for entry in zip(labels.levels, hits, totals, strict=True) if entry[2]]
+    commonest, _, most = max(present, key=lambda entry: entry[2])
+    weakest, found, its_rows = min(present, key=lambda entry: entry[1] / entry[2])
     result = {
         "accuracy": correct / rows,
         "rows": rows,
         "interval": [low, high],
         "recall": {name: hit / total for name, hit, total in present},
+        "baseline": most / rows,
+        "weakest_class": weakest,
+        "weakest_recall": found / its_rows,
     }
     accuracy = f"{correct / rows:.2%} on {counted(rows, 'row')} (95% interval {low:.1%} to {high:.1%})"
     recall = [
         ("" if index else "Recall", f"{hit / total:6.1%}  {name} ({hit:,} of {total:,})")
         for index, (name, hit, total) in enumerate(present)
     ]
-    return Score(result, [("Accuracy", accuracy)], recall)
+    summary = [
+        ("Accuracy", accuracy),
+        ("Baseline", f"{most / rows:.2%}, by always answering {listed([commonest])}"),
+        (
+            "Weakest",
+            f"{listed([weakest])}, with a recall of {found / its_rows:.1%} ({found:,} of {its_rows:,})",
+        ),
+    ]
+    brief = f"{correct / rows:.2%} (baseline {most / rows:.2%}, weakest recall {found / its_rows:.1%})"
+    return Score(result, summary, recall, brief)
 
 
 def surprise_lines(model: Model, data: Dataset) -> list[str]:
-    """Lines for standard error on unseen categories and saturated values. None, if there were none."""
-    found = model.encoder.surprises(data.named(model.encoder.names))
+    """Lines for standard error on missing, unseen and saturated values. None, if there were none."""
+    columns = data.named(model.encoder.names)
+    found = model.encoder.surprises(columns)
+    gaps = (column.codes < 0 if isinstance(column, Coded) else np.isnan(column) for column in columns)
+    missing = {name: int(gap.sum()) for name, gap in zip(model.encoder.names, gaps, strict=True) if gap.any()}
     kinds = (
+        (missing, "missing, taken as the training median or as no category"),
         (found.unseen, "in categories unseen in training, taken as missing"),
         (found.saturated, "saturated, beyond the model's input range"),
     )

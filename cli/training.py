@@ -6,22 +6,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ..model import InputError, Model
 from ..model.area import frozen_estimate
-from ..model.files import check_output
+from ..model.files import beside, check_output
 from ..trainer.cluster.team import Team
 from ..trainer.dataset import Dataset
-from ..trainer.scoring import scores
+from ..trainer.first_release import split_for
 from ..trainer.settings import Settings
-from ..trainer.split import hold_out
+from ..trainer.split import Split
 from ..trainer.stopping import Stop
-from ..trainer.tables import ReadOptions, read_like, read_training
+from ..trainer.tables import ReadOptions, Table, read_like, read_training
 from ..trainer.tables.wording import counted
+from .answers import answers_for
 from .cluster import joined, stopping_on_signals
 from .console import progress, say
-from .pareto import FRONT_FILE, front_folder, front_summary, write_front
+from .pareto import FRONT_FILE, front_folder, write_front
 from .scoring import score, surprise_lines
 from .training_options import Scoring
 
@@ -29,23 +28,26 @@ if TYPE_CHECKING:
     from ..trainer.area import Point
     from ..trainer.job import Room
 
+_DRAFT = "new"
+
 
 @dataclass(frozen=True)
 class Tables:
-    """`scored_on` says what the `test` rows are."""
+    """The rows to train on and to score on, as rank 0 holds them. `scored_on` says what `test` is."""
 
+    source: Table
     training: Dataset
-    groups: np.ndarray | None
+    split: Split
     test: Dataset
     scored_on: str
-    header: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Trained:
-    """`result` and `summary` are for `console.show`. `interrupted` means that a signal came."""
+    """A model that is saved at `path`. `result` and `summary` are for `console.show`."""
 
     model: Model
+    path: Path
     tables: Tables
     result: dict[str, Any]
     summary: list[tuple[str, str]]
@@ -59,46 +61,53 @@ def train_and_save(
     settings: Settings,
     scoring: Scoring,
     pareto: str | None = None,
-    check_early: Callable[[], None] = lambda: None,
+    get_ready: Callable[[], None] = lambda: None,
     room: "Room | None" = None,
-    draft: Path | None = None,
+    as_draft: Callable[[], bool] = lambda: False,
 ) -> Trained | None:
-    """Write the model to the first of `outputs`, or for now to `draft`. Ranks other than 0 get None."""
-    stop = Stop(settings.time_limit)
-    folder = None if pareto is None else front_folder(pareto, outputs[0])
-    outputs = [*outputs, folder / FRONT_FILE] if folder else outputs
-    outputs = [*outputs, draft] if draft else outputs
+    """Train, and write the model to the first of `outputs`. Ranks other than 0 get None.
+
+    Rank 0 calls `get_ready` once the tables are read. The model goes beside an earlier one, as a draft,
+    if it is interrupted or if `as_draft` says so.
+    """
+    stop, path = Stop(settings.time_limit), outputs[0]
+    folder = None if pareto is None else front_folder(pareto, path)
+    checked = [*outputs, beside(path, _DRAFT), *([folder / FRONT_FILE] if folder else [])]
     with joined(settings.jobs) as team:
-        team.on_root(check_early)
-        tables = team.on_root(lambda: _read(source, outputs, reading, settings, scoring))
+        tables = team.on_root(lambda: _read(source, checked, reading, settings, scoring))
+        team.on_root(get_ready)
         with stopping_on_signals(stop, team.rank == 0) as signals:
-            model, front, cut_short = _train(
-                tables, settings, scoring.ordered, team, stop, bool(folder), room
-            )
-            model = replace(model, header=tables.header) if tables else model
-            team.on_root(lambda: model.save(draft or outputs[0]))
+            model, front, cut_short = _train(tables, settings, team, stop, bool(folder), room)
+            half_trained = bool(signals and cut_short)
+            if (half_trained and path.exists()) or as_draft():
+                path = beside(path, _DRAFT)
+            team.on_root(lambda: model.save(path))
     if tables is None:
         return None
     if cut_short:
+        kept = f" It is in {path}, and {outputs[0]} is as it was." if path != outputs[0] and signals else ""
         resume = " The same command resumes from the checkpoint." if settings.checkpoint else ""
-        say(f"Stopped early; this is the best model so far.{resume}")
+        say(f"Stopped early; this is the best model so far.{kept}{resume}")
     for line in surprise_lines(model, tables.test):
         say(f"In the {tables.scored_on}: {line}")
-    inputs = model.encoder.encode(tables.test.named(model.encoder.names))
-    scored, shape = score(model, tables.test, scores(model.network, inputs)), model.shape
+    scored, shape = score(model, tables.test, answers_for(model, tables.test, None, 0, False)), model.shape
+    dealt = tables.split.describe(tables.source.data)
     result = scored.result | {
         "scored_on": tables.scored_on,
+        "split": dealt,
         "evaluations": model.history.evaluations,
         "orders": list(shape.orders),
         "weights": shape.weights,
         "nonzero_weights": model.network.nonzero_weights,
         "weight_bytes": shape.weight_bytes,
         "stopped_early": cut_short,
-        "model": str(outputs[0]),
+        "model": str(path),
     }
     (heading, text), orders = scored.summary[0], ",".join(map(str, shape.orders))
     summary = [
         (heading, f"{text}, {tables.scored_on}"),
+        *scored.summary[1:],
+        ("Split", dealt),
         (
             "Network",
             f"orders {orders} on {counted(shape.inputs, 'input')} and {counted(len(shape.links), 'link')}",
@@ -113,9 +122,13 @@ def train_and_save(
         result["luts"] = frozen_estimate(model.network).luts
         summary.append(("Area", f"about {result['luts']:,} LUT4s as a frozen core"))
     if folder:
-        result["front"] = write_front(front, folder, tables.test, tables.header, [source, scoring.test])
-        summary += front_summary(result["front"], tables.scored_on)
-    return Trained(model, tables, result, summary, bool(signals))
+        if half_trained and (folder / FRONT_FILE).exists():
+            folder = folder / _DRAFT
+        result["front"], lines = write_front(
+            front, folder, tables.test, tables.scored_on, [source, scoring.test]
+        )
+        summary += lines
+    return Trained(model, path, tables, result, summary, bool(signals))
 
 
 def _read(
@@ -128,37 +141,36 @@ def _read(
     table = read_training(source, reading)
     for note in table.notes:
         say(note)
-    data, groups, header = table.data, table.groups, table.header
+    table = replace(table, data=replace(table.data, groups=table.groups))
+    data, split = table.data, split_for(table.data, settings.split, settings.checkpoint)
     if scoring.test:
         test = read_like(table, scoring.test, reading)
         for note in test.notes:
             say(note)
-        return Tables(data, groups, test.data, "test file", header)
+        return Tables(table, data, split, test.data, "test file")
     if scoring.holdout:
-        kept, held = hold_out(data, scoring.holdout, settings.seed, groups, scoring.ordered)
+        kept, held = split.hold_out(data, scoring.holdout, settings.seed)
         if len(held):
-            groups = None if groups is None else groups[kept]
-            return Tables(data.take(kept), groups, data.take(held), "held-out rows", header)
+            return Tables(table, data.take(kept), split, data.take(held), "held-out rows")
     say("No rows are held out, so the score is on the training rows and flatters the model.")
-    return Tables(data, groups, data, "training rows", header)
+    return Tables(table, data, split, data, "training rows")
 
 
 def _train(
-    tables: Tables | None,
-    settings: Settings,
-    ordered: bool,
-    team: Team,
-    stop: Stop,
-    pareto: bool,
-    room: "Room | None",
+    tables: Tables | None, settings: Settings, team: Team, stop: Stop, pareto: bool, room: "Room | None"
 ) -> tuple[Model, "list[Point]", bool]:
     from ..trainer.area import pareto_front
     from ..trainer.job import Job
     from ..trainer.training import train
 
+    def described(model: Model) -> Model:
+        return replace(model, header=tables.source.header) if tables else model
+
     job = Job(settings, team, stop, room=room)
     with progress() if tables else nullcontext(job.progress) as job.progress:
-        given = (tables.training, job, tables.groups, ordered) if tables else (None, job, None, ordered)
-        front = pareto_front(*given) if pareto else []
-        model = front[-1].model if front else train(*given)
+        given = (tables.training, job, tables.split) if tables else (None, job, None)
+        front = (
+            [replace(point, model=described(point.model)) for point in pareto_front(*given)] if pareto else []
+        )
+        model = front[-1].model if front else described(train(*given))
     return model, front, job.cut_short

@@ -7,11 +7,12 @@ from typing import Any
 
 import click
 
-from ..model.errors import require_between
+from ..model.errors import InputError, require_between
 from ..trainer.settings import Settings
 
 _Command = Callable[..., Any]
 _MAX_HOLDOUT = 0.9
+_DEFAULT = click.core.ParameterSource.DEFAULT
 _SHORT_NAMES = {"f": ["-F"], "cr": ["--CR"], "k": ["-K"], "jobs": ["-j"], "asynchronous": ["--async"]}
 
 
@@ -21,7 +22,6 @@ class Scoring:
 
     test: str | None
     holdout: float
-    ordered: bool
 
 
 def _setting_option(setting: Any) -> Callable[[_Command], _Command]:
@@ -44,12 +44,6 @@ _OPTIONS = (
         help="Without --test, the share of rows kept back for the score. With 0, training rows are scored.",
     ),
     click.option(
-        "--split",
-        type=click.Choice(["random", "ordered"]),
-        default="random",
-        help="ordered holds out the last rows and validates on stretches, for time series.",
-    ),
-    click.option(
         "--pareto",
         metavar="[DIR]",
         is_flag=False,
@@ -65,14 +59,15 @@ def training_options(command: _Command) -> _Command:
     """The decorated command gets them as the arguments `settings`, `scoring` and `pareto`."""
 
     @functools.wraps(command)
-    def gathered(*arguments: Any, test: str | None, holdout: float, split: str, **given: Any) -> Any:
+    def gathered(*arguments: Any, test: str | None, holdout: float, **given: Any) -> Any:
         require_between("--holdout", holdout, 0, _MAX_HOLDOUT)
+        if test and holdout and click.get_current_context().get_parameter_source("holdout") is not _DEFAULT:
+            raise InputError("--test gives the rows to score, so none are held out; leave out --holdout")
         settings = Settings(
             **{setting.name: given.pop(setting.name) for setting in fields(Settings)}
         ).checked()
-        return command(
-            *arguments, settings=settings, scoring=Scoring(test, holdout, split == "ordered"), **given
-        )
+        settings.refuse_ignored(area=given["pareto"] is not None)
+        return command(*arguments, settings=settings, scoring=Scoring(test, holdout), **given)
 
     for option in reversed(_OPTIONS):
         option(gathered)

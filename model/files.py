@@ -6,8 +6,8 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
 
@@ -17,11 +17,16 @@ AnyPath = str | PathLike[str]
 
 
 def write_atomically(path: AnyPath, content: str | bytes) -> None:
-    write_together({Path(path): content})
+    _replace({Path(path): content})
 
 
 def write_together(files: Mapping[Path, str | bytes]) -> None:
-    """Replace the files only once all of them are on the disk."""
+    """Replace files of one folder as a set, and only once all of them are on the disk."""
+    with reserved(next(iter(files)).parent) if files else nullcontext():
+        _replace(files)
+
+
+def _replace(files: Mapping[Path, str | bytes]) -> None:
     drafts: dict[Path, Path] = {}
     path = None
     try:
@@ -44,6 +49,32 @@ def write_together(files: Mapping[Path, str | bytes]) -> None:
         for draft in drafts.values():
             with suppress(OSError):
                 draft.unlink()
+
+
+@contextmanager
+def reserved(folder: Path) -> Iterator[None]:
+    """Keep other commands from writing their own set of files into the folder. A kill frees it too."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder.resolve() / ".pisigma.lock", timeout=1, is_singleton=True)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"another pisigma command is writing into {folder}; wait, or name another folder"
+        ) from None
+    try:
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            with suppress(OSError):
+                os.unlink(lock.lock_file)
+        lock.release()
+
+
+def beside(path: Path, mark: str) -> Path:
+    """`model.json` as `model.MARK.json`."""
+    return path.with_name(f"{path.stem}.{mark}{path.suffix}")
 
 
 def check_output(path: AnyPath, inputs: Iterable[AnyPath | None] = ()) -> None:

@@ -84,10 +84,13 @@ class Model:
         return self.network.shape
 
     def save(self, path: str | PathLike[str]) -> None:
+        write_atomically(path, self.to_json())
+
+    def to_json(self) -> str:
         weights = self.network.weights.tolist()
         optional = self.history, self.header, self.named
         stored = _Stored(FORMAT, VERSION, self.target, self.encoder, self.shape, weights, *optional)
-        write_atomically(path, _layout(msgspec.to_builtins(stored)) + "\n")
+        return _layout(msgspec.to_builtins(stored)) + "\n"
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Model":

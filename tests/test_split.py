@@ -1,19 +1,35 @@
 """Held-out rows and folds."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from pisigma.model import Coded
 from pisigma.trainer.dataset import Dataset
-from pisigma.trainer.split import fold_numbers, hold_out
+from pisigma.trainer.split import Split
 
 
 def dataset(values, codes):
     columns = tuple(np.asarray(values, float).reshape(len(codes), -1).T)
     labels = Coded(np.asarray(codes), tuple(map(str, range(max(codes) + 1))))
     return Dataset(tuple(map(str, range(len(columns)))), columns, "class", labels)
+
+
+def hold_out(data, share, seed, groups=None, ordered=False):
+    data = replace(data, groups=groups)
+    return Split.of(data, "ordered" if ordered else "auto").hold_out(data, share, seed)
+
+
+def fold_numbers(data, count, seed, groups=None, ordered=False):
+    data = replace(data, groups=groups)
+    return Split.of(data, "ordered" if ordered else "auto").folds(data, count, seed)
+
+
+def drifting(rng, rows, columns, memory=0.999):
+    return lfilter([1], [1, -memory], rng.normal(size=(rows, columns)), axis=0)
 
 
 def parity(bits, repeats):
@@ -81,3 +97,66 @@ def test_regression_holds_out_the_whole_range():
     values = np.arange(200.0)
     test = hold_out(Dataset(("x",), (values,), "y", values), 0.2, 0)[1]
     assert np.bincount(test // 20).tolist() == [4] * 10
+
+
+def logs(rng):
+    labels = np.repeat(rng.permutation([0, 1] * 10), 50)
+    yield drifting(rng, 1000, 8), labels
+    yield drifting(rng, 1000, 3, 0.8), labels
+    yield np.column_stack([rng.normal(size=(1000, 12)), drifting(rng, 1000, 1)]), labels
+    yield np.column_stack([np.arange(1000), drifting(rng, 1000, 4)]), labels
+    yield np.rint(drifting(rng, 1000, 3) / 4), labels
+    # Four devices take turns, and then one recording for each class.
+    yield drifting(rng, 250, 12).reshape(1000, 3), labels
+    yield drifting(rng, 1000, 5), np.sort(labels)
+
+
+def lists(rng):
+    labels, values = np.sort(rng.integers(4, size=1000)), rng.normal(size=(1000, 6))
+    yield values + 5 * labels[:, None], labels
+    yield values[:40] + 5 * labels[::25, None], labels[::25]
+    values[:, 1] = values[:, 0] ** 3 + 0.1 * values[:, 1]
+    yield values[np.argsort(values[:, 0])], rng.permutation(labels)
+    yield values[np.lexsort([values[:, 0], labels])], labels
+    grid = np.array(list(product(range(10), repeat=3)))
+    yield grid, grid.sum(axis=1) % 3
+    yield grid[np.argsort(labels := grid.sum(axis=1) // 10, kind="stable")], np.sort(labels)
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize(("tables", "by"), [(logs, "stretches"), (lists, "rows")])
+def test_logs_are_split_by_stretches_and_sorted_lists_by_rows(tables, by, seed):
+    for number, (values, labels) in enumerate(tables(np.random.default_rng(seed))):
+        data = dataset(values, labels)
+        split = Split.of(data)
+        train, test = split.hold_out(data, 0.2, seed)
+        assert split.by == by, number
+        assert 0.08 < len(test) / len(data) < 0.35 and set(labels[train]) == set(labels[test]), number
+        if by == "stretches":
+            assert np.isin(test - 1, train).sum() <= 10, number
+            assert np.count_nonzero(np.diff(split.folds(data, 6, seed))) <= 40, number
+
+
+@pytest.mark.parametrize("copies", [2, 3, 10])
+@pytest.mark.parametrize("values", [2, 1000])
+def test_copies_of_a_table_never_straddle_a_split(copies, values):
+    rng = np.random.default_rng(0)
+    picks = rng.permutation(np.tile(np.arange(150), copies))
+    data = dataset(rng.integers(values, size=(150, 30))[picks], picks % 2)
+    train, test = hold_out(data, 0.2, 0)
+    assert len(test) and not set(picks[train]) & set(picks[test])
+
+
+def test_an_idle_pattern_among_measurements_is_on_both_sides():
+    rng = np.random.default_rng(0)
+    idle = rng.random(500) < 0.4
+    train, test = hold_out(dataset(rng.normal(size=(500, 3)) * ~idle[:, None], idle * 1), 0.2, 0)
+    assert idle[train].mean() == pytest.approx(idle[test].mean(), abs=0.02)
+
+
+def test_a_noisy_sweep_keeps_both_its_ends_in_training():
+    rng = np.random.default_rng(0)
+    force = np.linspace(0, 100, 500) + rng.normal(size=500)
+    data = Dataset(("adc",), (40 * force + rng.normal(size=500),), "force", force)
+    test = hold_out(data, 0.2, 0)[1]
+    assert np.ptp(test) == len(test) - 1 and 100 < test[0] < test[-1] < 400

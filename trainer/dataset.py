@@ -10,19 +10,25 @@ from ..model import Values
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`labels` is `Coded` for classes, floats for regression, and None for a table without them."""
+    """A table as typed columns. `labels` is `Coded` for classes, floats for regression, or None.
+
+    Rows with equal `groups` stay on one side of every split. `weights` say how much each row counts.
+    """
 
     names: tuple[str, ...]
     columns: tuple[Values, ...]
     label_name: str = "class"
     labels: Values | None = None
+    groups: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.columns[0])
 
     def take(self, rows: np.ndarray | slice) -> "Dataset":
-        labels = None if self.labels is None else self.labels[rows]
-        return replace(self, columns=tuple(column[rows] for column in self.columns), labels=labels)
+        optional = {name: getattr(self, name) for name in ("labels", "groups", "weights")}
+        taken = {name: values[rows] for name, values in optional.items() if values is not None}
+        return replace(self, columns=tuple(column[rows] for column in self.columns), **taken)
 
     def named(self, names: Iterable[str]) -> list[Values]:
         by_name = dict(zip(self.names, self.columns, strict=True))

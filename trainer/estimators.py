@@ -7,10 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
+    _check_sample_weight,
     check_array,
     check_consistent_length,
     check_is_fitted,
@@ -32,6 +34,7 @@ from .training import train
 
 # Rows whose columns are encoded while they are still in the cache.
 _CELLS_AT_ONCE = 1 << 17
+_SPARSE_CELLS_AT_ONCE = 1 << 24
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -43,10 +46,10 @@ class _PiSigma(Options, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _fit(self, X: Any, labels: Values, y: Any, groups: Any) -> Self:
+    def _fit(self, X: Any, labels: Values, y: Any, weights: np.ndarray | None, groups: Any) -> Self:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
@@ -59,9 +62,10 @@ class _PiSigma(Options, BaseEstimator):
         with joined(jobs) if self.mpi else closing(Team(jobs)) as team:
             settings = Settings(**options, seed=team.share(int(seed)), jobs=jobs).checked()
             job, data = Job(settings, team, Stop(settings.time_limit)), self._dataset(X, labels, y, groups)
-            groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+            if weights is not None:
+                data = replace(data, weights=weights).take(np.flatnonzero(weights))
             header, named = (*data.names, data.label_name), hasattr(self, "feature_names_in_")
-            self.model_ = replace(train(data, job, groups), header=header, named=named)
+            self.model_ = replace(train(data, job), header=header, named=named)
         self.n_evaluations_ = self.model_.history.evaluations
         return self
 
@@ -77,7 +81,8 @@ class _PiSigma(Options, BaseEstimator):
         ]
         values = [part if isinstance(part, Coded) else part.astype(np.float64) for part in values]
         label_name = distinct_names([*names, str(getattr(y, "name", None) or "class")])[-1]
-        return Dataset(names, tuple(values), label_name, labels)
+        groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+        return Dataset(names, tuple(values), label_name, labels, groups)
 
     def _names(self) -> tuple[str, ...]:
         unnamed = (f"x{index}" for index in range(self.n_features_in_))  # pyright: ignore
@@ -85,6 +90,15 @@ class _PiSigma(Options, BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        if (
+            issparse(X)
+            and X.ndim == 2
+            and X.shape[0] > (step := _SPARSE_CELLS_AT_ONCE // max(X.shape[1], 1) + 1)
+        ):
+            X = X.tocsr()
+            return np.concatenate(
+                [self._scores(X[first : first + step]) for first in range(0, X.shape[0], step)]
+            )
         columns = columns_of(X)
         validate_data(self, X, skip_check_array=True, reset=False)
         by_name, encoder = dict(zip(self._names(), columns, strict=True)), self.model_.encoder
@@ -95,6 +109,12 @@ class _PiSigma(Options, BaseEstimator):
             for first in range(0, len(values[0]), rows)
         )
         return np.concatenate([compiled_scores(self.model_.network, inputs) for inputs in parts])
+
+
+def _checked_weights(sample_weight: Any, labels: np.ndarray) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    return _check_sample_weight(sample_weight, labels, dtype=np.float64, ensure_non_negative=True)
 
 
 def _categorical_dtypes(X: Any, names: Sequence[str]) -> set[str]:
@@ -115,12 +135,17 @@ class PiSigmaClassifier(ClassifierMixin, _PiSigma):
     MPI ranks. Fitting sets `model_`, `classes_` and `n_evaluations_`.
     """
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows with equal `groups` stay on one side of every validation split."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """A row of weight 0 is left out. Rows with equal `groups` stay on one side of every split."""
         labels = check_array(column_or_1d(y, warn=True), dtype=None, ensure_2d=False, input_name="y")  # pyright: ignore
         check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
-        return self._fit(X, Coded(codes.astype(np.int32), tuple(map(str, self.classes_))), y, groups)
+        weights = _checked_weights(sample_weight, labels)
+        if getattr(getattr(y, "dtype", None), "kind", None) in ("b", "i", "u"):
+            # A nullable column's booleans and integers have come out of the check as floats.
+            labels = labels.astype(getattr(y.dtype, "numpy_dtype", labels.dtype))
+        self.classes_ = np.unique(labels if weights is None else labels[weights > 0])
+        codes = np.searchsorted(self.classes_, labels).astype(np.int32)
+        return self._fit(X, Coded(codes, tuple(map(str, self.classes_))), y, weights, groups)
 
     def predict(self, X: Any) -> np.ndarray:
         indices = decide(self._scores(X))
@@ -138,10 +163,10 @@ class PiSigmaClassifier(ClassifierMixin, _PiSigma):
 class PiSigmaRegressor(RegressorMixin, _PiSigma):
     """The same network and parameters as `PiSigmaClassifier`, with its one score scaled to a value."""
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows with equal `groups` stay on one side of every validation split."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """A row of weight 0 is left out. Rows with equal `groups` stay on one side of every split."""
         labels = check_array(column_or_1d(y, warn=True), dtype=np.float64, ensure_2d=False, input_name="y")  # pyright: ignore
-        return self._fit(X, labels, y, groups)
+        return self._fit(X, labels, y, _checked_weights(sample_weight, labels), groups)
 
     def predict(self, X: Any) -> np.ndarray:
         scores = self._scores(X)

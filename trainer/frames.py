@@ -8,17 +8,18 @@ from types import NoneType
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils.validation import check_array
 
 from ..model import Coded, InputError, Values
-from ..model.limits import MAX_CATEGORIES
+from ..model.limits import MAX_CATEGORIES, MAX_CELLS
 from .dataset import sorted_levels
 
 _MAX_CODES = 32
 
 
 def columns_of(table: Any) -> list[np.ndarray]:
-    """The columns of a data frame, or of anything that scikit-learn takes as a dense 2-D array."""
+    """The columns of a data frame, or of anything that scikit-learn takes as a 2-D array, sparse or dense."""
     if hasattr(table, "columns") and 0 not in table.shape:
         import narwhals
 
@@ -30,7 +31,10 @@ def columns_of(table: Any) -> list[np.ndarray]:
             for column in frame.iter_columns()
         ]
     array = np.asarray(table, dtype=object) if isinstance(table, list) else table
-    return list(check_array(array, dtype=None, ensure_all_finite=False).T)  # pyright: ignore[reportArgumentType]
+    checked: Any = check_array(array, accept_sparse="csc", dtype=None, ensure_all_finite=False)  # pyright: ignore
+    if issparse(checked) and math.prod(checked.shape) > MAX_CELLS:
+        raise InputError(f"the matrix has {math.prod(checked.shape):,} cells, and the limit is {MAX_CELLS:,}")
+    return list(checked.T.toarray() if issparse(checked) else checked.T)
 
 
 def typed(column: np.ndarray, name: str, categorical: bool | None) -> Values:

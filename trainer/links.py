@@ -39,7 +39,7 @@ def aligned(encoder: Encoder, columns: Sequence[Values], labelled: Examples, see
         _moved(c, *np.transpose(cuts[c.name])) if isinstance(c, Number) and c.name in cuts else c
         for c in encoder.columns
     ]
-    return Encoder(encoder.input_bits, tuple(moved))
+    return replace(encoder, columns=tuple(moved))
 
 
 def _moved(column: Number, cuts: np.ndarray, gains: np.ndarray) -> Number:

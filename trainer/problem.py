@@ -1,7 +1,6 @@
 """A table, encoded and dealt into folds: what rank 0 prepares and every rank then works on."""
 
 import hashlib
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,18 +11,19 @@ from ..model import Coded, Encoder, InputError, Shape, Target
 from ..model.limits import MAX_GENES, MAX_TARGET
 from .dataset import Dataset
 from .examples import Examples
+from .first_release import FirstReleaseSplit
+from .glitches import wild_labels, without_glitches
 from .links import aligned
 from .metrics import deviation
-from .scaling import fit_encoder, near_range
+from .scaling import fit_encoder
 from .settings import Settings
-from .split import fold_numbers
+from .split import Split
 from .validation import FOLDS, repeats_for
 
 # Rows beyond these help a search, or a gradient fit, too little to pay for themselves.
 SEARCH_ROWS = 40_000
 _GRADIENT_ROWS = 400_000
 _ALIGNING_ROWS = 1000
-_GLITCH_SHARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +42,11 @@ class Problem:
     fitted: Examples
 
 
-def prepare(
-    data: Dataset, settings: Settings, groups: np.ndarray | None = None, ordered: bool = False
-) -> tuple[Problem, Examples]:
+def prepare(data: Dataset, settings: Settings, split: Split) -> tuple[Problem, Examples]:
     """The problem, and all of its rows."""
     encoder = fit_encoder(data, settings.input_bits or 8)
-    target, labels = _target(data)
-    classes = len(target.classes)
+    encoder = msgspec.structs.replace(encoder, raw_range=settings.raw_range)
+    classes = len(_classes(data))
     orders = settings.orders if isinstance(settings.orders, tuple) else (1,)
     # Made before the rows are encoded, so that a network past a limit is refused at once.
     shape = Shape.create(
@@ -61,9 +59,11 @@ def prepare(
     )
     if (genes := shape.weights * settings.members * (settings.islands or 1)) > MAX_GENES:
         raise InputError(f"the islands' members would hold {genes:,} weights, and the limit is {MAX_GENES:,}")
-    weights = _row_weights(settings.class_weight, target, labels)
     columns = data.named(encoder.names)
-    examples = Examples(encoder.encode(columns), labels, weights, classes)
+    inputs = encoder.encode(columns)
+    target, labels = _target(data, inputs, split)
+    weights = _row_weights(settings.class_weight, target, labels, data.weights)
+    examples = Examples(inputs, labels, weights, classes)
     if _worth_aligning(settings, encoder, len(data)):
         searched, rows = examples.sample(SEARCH_ROWS)
         encoder = aligned(encoder, [column[rows] for column in columns], searched, settings.seed)
@@ -71,48 +71,44 @@ def prepare(
     searched, rows = examples.sample(SEARCH_ROWS)
     folds = np.zeros((1, len(rows)), np.int64)
     if not _is_truth_table(searched.inputs):
-        sample, own_groups = data.take(rows), None if groups is None else groups[rows]
-        seeds = range(settings.seed, settings.seed + (1 if ordered else repeats_for(len(rows))))
-        folds = np.array([fold_numbers(sample, FOLDS, seed, own_groups, ordered) for seed in seeds])
+        sample, deals = data.take(rows), repeats_for(len(rows)) if split.by == "rows" else 1
+        folds = np.array([split.folds(sample, FOLDS, settings.seed + deal) for deal in range(deals)])
         _keep_rare_classes_in(folds, searched)
     fitted = searched if searched is examples else examples.sample(_GRADIENT_ROWS)[0]
     template = msgspec.structs.replace(shape, orders=(1,))
     return Problem(encoder, target, template, len(data), searched, folds, fitted), examples
 
 
-def fingerprint(problem: Problem, examples: Examples) -> str:
+def fingerprint(problem: Problem, examples: Examples, weights: np.ndarray | None) -> str:
     digest = hashlib.sha256(msgspec.json.encode((problem.encoder, problem.target)))
-    for array in (examples.inputs.T, examples.labels, problem.folds):
-        digest.update(np.ascontiguousarray(array).data)
+    for array in (examples.inputs.T, examples.labels, problem.folds, weights):
+        if array is not None:
+            digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
 
-def _target(data: Dataset) -> tuple[Target, np.ndarray]:
+def _classes(data: Dataset) -> tuple[str, ...]:
+    if not isinstance(data.labels, Coded):
+        return ()
+    classes = tuple(data.labels.levels[code] for code in np.flatnonzero(np.bincount(data.labels.codes)))
+    if len(classes) < 2:
+        raise InputError(f"the label {data.label_name!r} has only one class, {min(classes)!r}")
+    return classes
+
+
+def _target(data: Dataset, inputs: np.ndarray, split: Split) -> tuple[Target, np.ndarray]:
     if isinstance(data.labels, Coded):
-        present = np.flatnonzero(np.bincount(data.labels.codes))
-        classes = tuple(data.labels.levels[code] for code in present)
-        if len(classes) < 2:
-            raise InputError(f"the label {data.label_name!r} has only one class, {min(classes)!r}")
+        classes = _classes(data)
         return Target(data.label_name, classes), data.labels.positions_in(classes)
     assert data.labels is not None
     if np.abs(data.labels).max() > MAX_TARGET:
         raise InputError(f"the label {data.label_name!r} holds values beyond the limit of {MAX_TARGET:g}")
-    labels = _without_glitches(data.label_name, data.labels)
+    if isinstance(split, FirstReleaseSplit):
+        labels = wild_labels(data.labels)[1]
+    else:
+        labels = without_glitches(data.label_name, data.labels, inputs)
     mean, spread = float(labels.mean()), deviation(labels) or 1.0
     return Target(data.label_name, scale=spread, offset=mean), (labels - mean) / spread
-
-
-def _without_glitches(name: str, labels: np.ndarray) -> np.ndarray:
-    """One wild label would outweigh all the others in a squared error."""
-    clipped = labels.clip(*near_range(labels))
-    wild = labels[clipped != labels]
-    if not 0 < len(wild) <= max(_GLITCH_SHARE * len(labels), 1):
-        return labels
-    logging.getLogger("pisigma").warning(
-        f"The label {name!r} lies far from the rest in {len(wild):,} of {len(labels):,} rows, such as "
-        f"{wild[0]:g}. Training limits it to {clipped.min():g} to {clipped.max():g}"
-    )
-    return clipped
 
 
 def _worth_aligning(settings: Settings, encoder: Encoder, rows: int) -> bool:
@@ -131,18 +127,18 @@ def _keep_rare_classes_in(folds: np.ndarray, examples: Examples) -> None:
 
 
 def _row_weights(
-    class_weight: str | Mapping[str, float] | None, target: Target, labels: np.ndarray
+    class_weight: str | Mapping[str, float] | None, target: Target, labels: np.ndarray, own: np.ndarray | None
 ) -> np.ndarray:
-    if class_weight is None:
-        return np.ones(len(labels))
-    if not target.classes:
+    """Each row's `own` weight times its class's, with a mean of 1."""
+    weights = np.ones(len(labels)) if own is None else own / own.max()
+    if class_weight is not None and not target.classes:
         raise InputError("class_weight is for classes, and this is regression")
     if isinstance(class_weight, str):
-        weights = 1 / np.bincount(labels)[labels]
-    elif unknown := set(class_weight) - set(target.classes):
-        raise InputError(f"class_weight names {min(unknown)!r}, which is not a class")
-    else:
-        weights = np.array([class_weight.get(name, 1.0) for name in target.classes])[labels]
+        weights = weights / np.bincount(labels, weights)[labels]
+    elif class_weight is not None:
+        if unknown := set(class_weight) - set(target.classes):
+            raise InputError(f"class_weight names {min(unknown)!r}, which is not a class")
+        weights = weights * np.array([class_weight.get(name, 1.0) for name in target.classes])[labels]
     return weights / weights.mean()
 
 

@@ -10,6 +10,19 @@ from ..model import limits
 from ..model.errors import InputError, require_between
 from .strategies import STRATEGIES
 
+_MIGRATION = "migrate", "interval", "phi", "topology", "migrants", "emigrants", "replace", "asynchronous"
+_EVOLUTION = "population", "generations", "strategy", "crossover", "f", "cr", "k", "master_worker"
+_IGNORED = {
+    "with --max-luts or --pareto": ("decay", "epochs", "weight_cost", "start", "master_worker", *_MIGRATION),
+    "with the default method": ("target_error",),
+    "with the thesis method": ("decay", "jitter", "epochs", "weight_cost", "start"),
+    "with the gradient method": ("weight_cost", "start", "target_error", *_EVOLUTION, *_MIGRATION),
+    "with the classical gradient rules": ("decay", "jitter"),
+    "with a random start": ("epochs",),
+}
+# These ask for none of what the mode lacks.
+_HONOURED_ANYWAY = {"generations": 0, "jitter": 0, "migrate": "never"}
+
 
 def _option(default: Any, kind: Any, help: str, low: float = 0, high: float = 2**31 - 1) -> Any:
     """`kind` is a type, or a tuple of choices. `low` and `high` bound a number."""
@@ -32,6 +45,15 @@ class Options:
     max_luts: int | None = _option(None, int, "Train for a frozen core of at most this many LUT4s.", 1)
     class_weight: str | Mapping[Any, float] | None = _option(
         None, ("balanced",), "Make every class count equally."
+    )
+    split: str = _option(
+        "auto",
+        ("auto", "random", "ordered"),
+        "How rows are held out and validated. auto takes stretches where neighbouring rows are alike, and "
+        "else single rows. ordered takes the last rows.",
+    )
+    raw_range: str | Sequence[int] | None = _option(
+        None, str, "What integer columns can hold, such as 0:4095. It sets the ports of --raw-inputs."
     )
     method: str = _option(
         "default",
@@ -98,13 +120,17 @@ class Settings(Options):
     def checked(self) -> "Settings":
         """These settings in one spelling, or an `InputError` that names the wrong one."""
         values = {option.name: _checked(option, getattr(self, option.name)) for option in fields(self)}
-        settings = Settings(
-            **values | {"orders": _orders(self.orders), "strategy": _strategies(self.strategy)}
-        )
+        spelled = {
+            "orders": _orders(self.orders),
+            "strategy": _strategies(self.strategy),
+            "raw_range": _raw_range(self.raw_range),
+        }
+        settings = Settings(**values | spelled)
         if settings.method == "gradient" and settings.activation and not settings.rule:
             settings = replace(settings, rule="asynchronous")
-        settings.topology = settings.topology or ("ring" if settings.method == "thesis" else "hypercube")
         settings._refuse_clashes()
+        settings.refuse_ignored(area=bool(settings.max_luts))
+        settings.topology = settings.topology or settings._usual_topology
         return settings
 
     @property
@@ -115,6 +141,30 @@ class Settings(Options):
     @property
     def members(self) -> int:
         return self.population or (40 if self.method == "thesis" else 8)
+
+    @property
+    def _usual_topology(self) -> str:
+        return "ring" if self.method == "thesis" else "hypercube"
+
+    def ignored(self, area: bool) -> dict[str, str]:
+        """The options that this way of training has no use for, each with the mode that is the reason."""
+        modes = {
+            "with --max-luts or --pareto": area,
+            f"with the {self.method} method": True,
+            "with the classical gradient rules": self.classical,
+            "with a random start": self.start == "random",
+        }
+        return {name: mode for mode, applies in modes.items() if applies for name in _IGNORED[mode]}
+
+    def refuse_ignored(self, area: bool) -> None:
+        """Refuse an option that would not be honoured. `area` is training for a number of LUTs."""
+        if area and self.method != "default":
+            raise InputError("--max-luts and --pareto need the default method")
+        honoured = {"strategy": ("best/1",), "topology": self._usual_topology, **_HONOURED_ANYWAY}
+        for name, mode in self.ignored(area).items():
+            usual = getattr(Settings, name)
+            if getattr(self, name) not in (usual, honoured.get(name, usual)):
+                raise InputError(f"--{name.replace('_', '-')} has no effect {mode}; leave it out")
 
     def _refuse_clashes(self) -> None:
         needed = 1 + max(STRATEGIES[name].picks for name in self.strategy)
@@ -127,8 +177,6 @@ class Settings(Options):
                 "activation is for the thesis method and the classical gradient rules",
             ),
             (self.learning_rate and not self.classical, "learning_rate is for the classical gradient rules"),
-            (self.start == "random" and self.method != "default", "start is for the default method"),
-            (self.max_luts and self.method != "default", "max_luts needs the default method"),
             (self.asynchronous and self.master_worker, "master_worker has no asynchronous form"),
         ):
             if clash:
@@ -178,3 +226,15 @@ def _strategies(value: Any) -> tuple[str, ...]:
     if not items or not set(items) <= set(STRATEGIES):
         raise InputError(f"strategy must be among {', '.join(STRATEGIES)}, not {value!r}")
     return tuple(items)
+
+
+def _raw_range(value: Any) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    try:
+        low, high = (int(str(end), 0) for end in (value.split(":") if isinstance(value, str) else value))
+    except (TypeError, ValueError):
+        low = high = 0
+    if not -(2**31) <= low < high < 2**32:
+        raise InputError(f"raw_range must be LO:HI, two rising 32-bit integers such as 0:4095, not {value!r}")
+    return low, high

@@ -22,18 +22,19 @@ from .refinement import refine
 from .scoring import compiled_scores
 from .search import Search, budget_for
 from .settings import Settings
+from .split import Split
 from .validation import Validation
 
 _MIN_NOISE = 1e-3
 _MAX_CURVES, _MAX_CURVE_POINTS = 16, 40
 
 
-def train(data: Dataset | None, job: Job, groups: np.ndarray | None = None, ordered: bool = False) -> Model:
-    """Every rank calls this and gets the model. Only rank 0 needs `data`, and its `groups`."""
+def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
+    """Every rank calls this and gets the model. Only rank 0 needs `data`, and any `split` chosen for it."""
     settings = job.settings
     if settings.max_luts:
-        return train_within_luts(data, job, groups, ordered)
-    problem, examples = begin(data, job, groups, ordered)
+        return train_within_luts(data, job, split)
+    problem, examples = begin(data, job, split)
     budget = budget_for(problem.rows)
     validation = Validation(job, problem.template, problem.searched, problem.folds, budget)
     search = Search(validation, budget)
@@ -92,8 +93,7 @@ def _history(
             "orders": "ridge" if recipe.grown else ",".join(map(str, recipe.orders)),
             "links": recipe.links,
             "max_weights": recipe.weights(outputs),
-            "decay": recipe.decay,
-            "jitter": recipe.jitter,
+            **({} if search.plain else {"decay": recipe.decay, "jitter": recipe.jitter}),
         },
         rows=problem.rows,
         evaluations=outcome.evaluations,

@@ -1,6 +1,6 @@
 """`pisigma run`"""
 
-import os
+import dataclasses
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def command(
     from ...boards.build import build_bitstream, check_board
     from ...hdl.emit import check_core_files, write_core
     from ...model import InputError
-    from ...model.files import write_together
+    from ...model.files import reserved, write_together
     from ...sim.simulators import require
     from ...sim.verify import verify
     from ...trainer.tables.wording import counted
@@ -57,30 +57,39 @@ def command(
     max_luts = options["settings"].max_luts
     if max_luts and (core.lanes > 1 or core.bus != "plain" or core.learn):
         raise InputError("--max-luts trains for the frozen core, which takes no --lanes, --bus or --learn")
+    if max_luts and core.raw_inputs:
+        raise InputError(
+            "--max-luts cannot count the scaling that --raw-inputs adds; leave one out, or add the scaling "
+            "afterwards with `pisigma verilog --frozen --raw-inputs`"
+        )
     core = replace(core, frozen=True) if max_luts else core
     model_path, report_path = out / "model.json", out / "report.html"
-    # An earlier run's model, Verilog and report belong together, so they are replaced together, at the end.
-    draft = out / "model.new.json" if os.path.exists(report_path) else None
     target = check_board(board) if board else None
     room = target.room(core.learn)[0] if target else None
+    outputs = [model_path, report_path, *check_core_files(out, core, [data, options["scoring"].test])]
+    resources = click.get_current_context()
 
-    def check_early() -> None:
-        check_core_files(out, core, [data, options["scoring"].test])
+    def get_ready() -> None:
         require("icarus")
-        if max_luts and core.raw_inputs:
-            say("--max-luts does not count the scaling that --raw-inputs adds, so the core may be larger.")
+        resources.with_resource(reserved(out))
         if target and (left_out := _not_in_bitstream(core, target.dsp)):
             say(
                 f"The bitstream holds the board's own flashable core. {left_out} "
                 f"will shape only {out / core.name}.v."
             )
 
+    # An earlier run's model, Verilog and report belong together, so they are replaced together, at the end.
     trained = train_and_save(
-        data, [model_path, report_path], check_early=check_early, draft=draft, room=room, **options
+        data,
+        outputs,
+        get_ready=get_ready,
+        as_draft=lambda: any(map(Path.exists, outputs)),
+        room=room,
+        **options,
     )
     if trained is None:
         return
-    with _finishing(model_path, draft) as scratch:
+    with _finishing(model_path, trained.path) as scratch:
         if trained.interrupted:
             raise click.Abort
         model, test = trained.model, trained.tables.test
@@ -89,16 +98,19 @@ def command(
             columns, verilog = test.named(model.encoder.names), written.files.verilog
             verdict = verify(model, columns, core, verilog, seconds=_SIMULATION_SECONDS, progress=report)
             generations = check_learner(model, test, core, verilog, verdict, report)
-            build = None
+            build, made = None, list(written.files)
             if target and not verdict.mismatches:
                 build = build_bitstream(
                     target,
-                    out,
+                    Path(scratch),
                     model,
                     lanes=core.lanes,
                     learn=core.learn,
                     report=lambda stage: report(stage, 0, None),
                 )
+                made += build.files
+                moved = [out / file.name for file in build.files]
+                build = dataclasses.replace(build, files=moved, bitstream=build.bitstream and moved[0])
         from ..report import report_html
 
         page = report_html(
@@ -112,8 +124,8 @@ def command(
             bitstream=build.summary() if build else (),
             command=["pisigma", *sys.argv[1:]],
         )
-        core_files = {out / file.name: file.read_bytes() for file in written.files}
-        files = {model_path: (draft or model_path).read_bytes(), **core_files, report_path: page}
+        made_files = {out / file.name: file.read_bytes() for file in made}
+        files = {model_path: model.to_json(), **made_files, report_path: page}
         write_together(files)
     sampled = f" (a sample of {verdict.table_rows:,})" if verdict.rows < verdict.table_rows else ""
     checked = f"{verdict.rows:,} rows{sampled} and {verdict.extreme_rows} extreme ones"
@@ -123,7 +135,8 @@ def command(
         "mismatches": verdict.mismatches,
         "cycles_per_row": verdict.cycles_per_row,
         **(build.result() if build else {}),
-        "files": list(map(str, [*files, *(build.files if build else [])])),
+        "model": str(model_path),
+        "files": list(map(str, files)),
     }
     summary = [
         *trained.summary,
@@ -149,17 +162,15 @@ def _not_in_bitstream(core: "CoreOptions", has_dsp: bool) -> str:
 
 
 @contextmanager
-def _finishing(model_path: Path, draft: Path | None) -> Iterator[str]:
+def _finishing(model_path: Path, saved: Path) -> Iterator[str]:
     """A scratch folder for the steps after training. If one fails, say where the model is."""
     try:
         with tempfile.TemporaryDirectory(prefix="pisigma-") as scratch:
             yield scratch
     except BaseException:
         say(
-            f"Wrote {draft}, and left the earlier run's files as they were."
-            if draft
-            else f"Wrote {model_path}."
+            f"Wrote {saved}" + ", and left the earlier run's files as they were" * (saved != model_path) + "."
         )
         raise
-    if draft:
-        draft.unlink(missing_ok=True)
+    if saved != model_path:
+        saved.unlink(missing_ok=True)

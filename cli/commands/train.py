@@ -37,4 +37,4 @@ def command(data: str, output: Path, as_json: bool, **options: Any) -> None:
     from ..training import train_and_save
 
     if trained := train_and_save(data, [output], **options):
-        show(trained.result, [*trained.summary, ("Written", str(output))], as_json)
+        show(trained.result, [*trained.summary, ("Written", str(trained.path))], as_json)

@@ -9,7 +9,7 @@ from ...model import Coded, InputError, Values
 from ...model.shape import input_one
 from ...trainer.dataset import Dataset
 from ...trainer.scaling import fit_encoder
-from ...trainer.split import fold_numbers
+from ...trainer.split import Split
 
 _FOLDS = 3
 _INPUT_BITS = 8
@@ -32,7 +32,7 @@ def baselines(training: Dataset | None, test: Dataset) -> Baselines | None:
         constant, linear, rows = _predictions(training, test)
         which = f"the {rows:,}" if rows == len(training) else f"{rows:,} of the {len(training):,}"
         return Baselines(constant, linear, f"The baselines were fitted to {which} training rows.")
-    folds = fold_numbers(test, _FOLDS, 0)
+    folds = Split.of(test).folds(test, _FOLDS, 0)
     held = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
     if len(held) < 2:
         return None

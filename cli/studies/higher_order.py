@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...model.history import History
+from ...trainer import split
 from ...trainer.dataset import Dataset
-from ...trainer.split import hold_out
 from ...trainer.tables import ReadOptions, read_training
 from ..plots import log_axis
 from . import made, rivals
@@ -61,7 +61,7 @@ def study(lab: Lab) -> Findings:
 
 
 def _held_out(data: Dataset, seed: int) -> Split:
-    return Split(*map(data.take, hold_out(data, 0.3, seed)))
+    return Split(*map(data.take, split.Split().hold_out(data, 0.3, seed)))
 
 
 def _ours(splitter: Splitter, options: dict[str, object], seed: int) -> Scored:

@@ -16,6 +16,7 @@ from ..island import VISIT
 from ..job import Job
 from ..opening import given_settings
 from ..recipe import without_unused_features
+from ..split import Split
 from .evolving import Evolved
 from .recipe import Recipe, first_recipes
 from .rows import Rows
@@ -44,12 +45,10 @@ class Point:
     score: float
 
 
-def train_within_luts(
-    data: Dataset | None, job: Job, groups: np.ndarray | None = None, ordered: bool = False
-) -> Model:
+def train_within_luts(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
     """As `train`, for a frozen core that synthesises to at most `max_luts`."""
     max_luts = job.settings.max_luts or 0
-    model = _train(Rows(data, job, groups, ordered), max_luts, [], 1)[0].model
+    model = _train(Rows(data, job, split), max_luts, [], 1)[0].model
     if not model.network.weights[..., 1:].any() or frozen_estimate(model.network).luts < FEWEST_LUTS:
         logging.getLogger("pisigma").warning(
             f"Within {max_luts:,} LUTs the best model gives a constant answer, or nearly. "
@@ -58,13 +57,10 @@ def train_within_luts(
     return model
 
 
-def pareto_front(
-    data: Dataset | None, job: Job, groups: np.ndarray | None = None, ordered: bool = False
-) -> list[Point]:
+def pareto_front(data: Dataset | None, job: Job, split: Split | None = None) -> list[Point]:
     """Models from the smallest to the largest, each better in validation than all the smaller ones."""
-    if job.settings.method != "default":
-        raise InputError("--pareto needs the default method")
-    rows, max_luts = Rows(data, job, groups, ordered), job.settings.max_luts
+    job.settings.refuse_ignored(area=True)
+    rows, max_luts = Rows(data, job, split), job.settings.max_luts
     outputs = rows.problem.template.outputs
     budgets = [
         round((max_luts or _MOST_EACH * max(outputs, 3)) / _LADDER**rung) for rung in range(_MAX_POINTS)

@@ -13,6 +13,7 @@ from ..links import ranked_links
 from ..opening import begin
 from ..problem import SEARCH_ROWS
 from ..scaling import fit_encoder
+from ..split import Split
 from .recipe import Recipe
 from .windows import best_window, label_groups
 
@@ -39,8 +40,8 @@ class Encoded:
 class Rows:
     """The rows of `problem.searched`. A split is a number of `splits`, or None for all of them."""
 
-    def __init__(self, table: Dataset | None, job: Job, groups: np.ndarray | None, ordered: bool) -> None:
-        problem, examples = begin(table, job, groups, ordered)
+    def __init__(self, table: Dataset | None, job: Job, split: Split | None) -> None:
+        problem, examples = begin(table, job, split)
         [data] = job.team.share([table.take(examples.sample(SEARCH_ROWS)[1])] if table and examples else [])
         self.job, self.problem, self.examples = job, problem, problem.searched
         self._columns = data.named(problem.encoder.names)
@@ -79,7 +80,7 @@ class Rows:
             if isinstance(column, Number) and window != "spread":
                 column = best_window(column, noisy[-1], groups, bits, window)
             columns.append(column)
-        encoder = Encoder(bits, tuple(columns))
+        encoder = Encoder(bits, tuple(columns), self.problem.encoder.raw_range)
         training = replace(examples, inputs=encoder.encode(noisy))
         unseen = replace(
             self.examples.take(held), inputs=encoder.encode([values[held] for values in self._columns])

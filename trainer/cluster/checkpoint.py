@@ -83,6 +83,14 @@ def resume(path: str | PathLike[str], fresh: Saved) -> Saved:
     return saved
 
 
+def saved_settings(path: str | PathLike[str]) -> dict[str, str]:
+    """The settings in a checkpoint, or none if it cannot be read. `resume` then says why."""
+    try:
+        return _read(Path(path)).settings if Path(path).is_file() else {}
+    except (InputError, msgspec.DecodeError, OSError):
+        return {}
+
+
 def check_islands(saved: Saved, shape: Shape, members: int) -> None:
     """The kernels trust what they are given, and a checkpoint may come from another release."""
 
