@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..model import Reading
 from ..model.files import check_output, write_atomically
 from ..trainer.dataset import Dataset
 from ..trainer.scoring import scores
@@ -25,12 +26,14 @@ def write_front(
     folder: Path,
     test: Dataset,
     header: tuple[str, ...],
+    reading: Reading,
     inputs: Sequence[str | None],
 ) -> list[dict[str, Any]]:
     """One model file for each point, and a table of them, which this also gives."""
     entries = []
     for point in points:
-        model, path = replace(point.model, header=header), folder / f"luts-{point.luts:05}.json"
+        model = replace(point.model, header=header, reading=reading)
+        path = folder / f"luts-{point.luts:05}.json"
         check_output(path, inputs)
         model.save(path)
         result = score(

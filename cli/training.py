@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..model import InputError, Model
+from ..model import InputError, Model, Reading
 from ..model.area import frozen_estimate
 from ..model.files import check_output
 from ..trainer.cluster.team import Team
@@ -39,6 +39,7 @@ class Tables:
     test: Dataset
     scored_on: str
     header: tuple[str, ...]
+    reading: Reading
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def train_and_save(
             model, front, cut_short = _train(
                 tables, settings, scoring.ordered, team, stop, bool(folder), room
             )
-            model = replace(model, header=tables.header) if tables else model
+            model = replace(model, header=tables.header, reading=tables.reading) if tables else model
             team.on_root(lambda: model.save(draft or outputs[0]))
     if tables is None:
         return None
@@ -113,7 +114,9 @@ def train_and_save(
         result["luts"] = frozen_estimate(model.network).luts
         summary.append(("Area", f"about {result['luts']:,} LUT4s as a frozen core"))
     if folder:
-        result["front"] = write_front(front, folder, tables.test, tables.header, [source, scoring.test])
+        result["front"] = write_front(
+            front, folder, tables.test, tables.header, tables.reading, [source, scoring.test]
+        )
         summary += front_summary(result["front"], tables.scored_on)
     return Trained(model, tables, result, summary, bool(signals))
 
@@ -133,14 +136,14 @@ def _read(
         test = read_like(table, scoring.test, reading)
         for note in test.notes:
             say(note)
-        return Tables(data, groups, test.data, "test file", header)
+        return Tables(data, groups, test.data, "test file", header, table.reading)
     if scoring.holdout:
         kept, held = hold_out(data, scoring.holdout, settings.seed, groups, scoring.ordered)
         if len(held):
             groups = None if groups is None else groups[kept]
-            return Tables(data.take(kept), groups, data.take(held), "held-out rows", header)
+            return Tables(data.take(kept), groups, data.take(held), "held-out rows", header, table.reading)
     say("No rows are held out, so the score is on the training rows and flatters the model.")
-    return Tables(data, groups, data, "training rows", header)
+    return Tables(data, groups, data, "training rows", header, table.reading)
 
 
 def _train(

@@ -4,6 +4,7 @@ from .encoding import Category, Coded, Encoder, Number, Values
 from .errors import CheckError, InputError
 from .model import Model, Target
 from .network import Network, decide
+from .reading import Reading
 from .shape import Link, Shape
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Model",
     "Network",
     "Number",
+    "Reading",
     "Shape",
     "Target",
     "Values",

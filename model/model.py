@@ -17,6 +17,7 @@ from .files import write_atomically
 from .history import History
 from .limits import MAX_MODEL_BYTES, MAX_TARGET
 from .network import Network
+from .reading import Reading
 from .shape import Shape
 
 FORMAT = "pisigma-model"
@@ -51,6 +52,7 @@ class Model:
     """`header` names all columns of the training table, so that a table without names can be lined up.
 
     A model from a bare array is not `named`: its names were made up, and only their order means anything.
+    `reading` is how the training table was written.
     """
 
     encoder: Encoder
@@ -59,6 +61,7 @@ class Model:
     history: History = field(default_factory=History, compare=False)
     header: tuple[str, ...] = field(default=(), compare=False)
     named: bool = field(default=True, compare=False)
+    reading: Reading = field(default_factory=Reading, compare=False)
 
     def __post_init__(self) -> None:
         for what, in_shape, found in (
@@ -85,7 +88,8 @@ class Model:
 
     def save(self, path: str | PathLike[str]) -> None:
         weights = self.network.weights.tolist()
-        optional = self.history, self.header, self.named
+        reading = msgspec.UNSET if self.reading == Reading() else self.reading
+        optional = self.history, self.header, self.named, reading
         stored = _Stored(FORMAT, VERSION, self.target, self.encoder, self.shape, weights, *optional)
         write_atomically(path, _layout(msgspec.to_builtins(stored)) + "\n")
 
@@ -113,6 +117,7 @@ class _Stored(_Kind, forbid_unknown_fields=True):
     history: History = msgspec.field(default_factory=History)
     header: tuple[str, ...] = ()
     named: bool = True
+    reading: Reading | msgspec.UnsetType = msgspec.UNSET
 
 
 def _parse(text: bytes) -> Model:
@@ -134,7 +139,8 @@ def _parse(text: bytes) -> Model:
     ):
         raise InputError(f"the weights have the wrong shape: it should be {outputs} x {units} x {fan_in}")
     network = Network(stored.shape, np.array(stored.weights))
-    return Model(stored.encoder, network, stored.target, stored.history, stored.header, stored.named)
+    optional = stored.history, stored.header, stored.named, stored.reading or Reading()
+    return Model(stored.encoder, network, stored.target, *optional)
 
 
 def _layout(value: Any, indent: str = "") -> str:

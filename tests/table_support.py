@@ -49,4 +49,5 @@ def untrained_model(table):
     data = table.data
     encoder, classes = fit_encoder(data, 8), getattr(data.labels, "levels", ())
     shape = Shape.create(len(encoder.input_columns), len(classes), [2], flags=encoder.flags)
-    return Model(encoder, random_network(shape), Target(data.label_name, classes), header=table.header)
+    target = Target(data.label_name, classes)
+    return Model(encoder, random_network(shape), target, header=table.header, reading=table.reading)

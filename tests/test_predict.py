@@ -193,12 +193,6 @@ def test_the_options_of_training_may_be_given_again(tmp_path, model):
             matched(model, tmp_path, lines(HEADER, ROWS), **options)
 
 
-def test_a_row_of_empty_cells_is_not_skipped_in_silence(tmp_path, model):
-    source = write(tmp_path, 'site,Flow Rate\nOslo,1\n,\n\n"",""\nBern,2\n,\n')
-    notes = read_for(model, source, ReadOptions(), labelled=False).notes
-    assert notes == ["Skipped as blank, since every cell is empty: line 3, 5"]
-
-
 def test_a_closed_standard_input_is_an_empty_table(tmp_path):
     model = identity_model(tmp_path, Target("class", ("a", "b")))
     assert "is empty" in pisigma("predict", model, "-", preexec_fn=lambda: os.close(0), status=2).stderr

@@ -102,9 +102,10 @@ def test_a_stray_word_is_an_error_with_its_line(tmp_path, values):
     assert "line 11: 'oops' is not a number, in column 'v'" in refusal(tmp_path, with_column("v", values))
 
 
-@pytest.mark.parametrize("form", ["{} kg", "ax={}", "12:00:01.5 -> {}", "{}D+00"])
-def test_numbers_inside_text_are_neither_categories_nor_ids(tmp_path, form):
-    assert "with a unit" in refusal(tmp_path, with_column("v", [form.format(n / 4) for n in SHUFFLED]))
+@pytest.mark.parametrize("form", ["{0} {1}g", "12:00:{2:02} -> {0}", "{0}D+00"])
+def test_numbers_inside_text_that_varies_are_neither_categories_nor_ids(tmp_path, form):
+    values = [form.format(n / 4, "km"[n % 2], n) for n in SHUFFLED]
+    assert "with a unit" in refusal(tmp_path, with_column("v", values))
 
 
 def test_codes_beside_a_common_word_are_categories(tmp_path):
@@ -191,7 +192,7 @@ def test_labels_that_cannot_be_learned(tmp_path):
 
 
 def test_a_label_that_may_not_be_what_was_meant_gets_a_hint(tmp_path):
-    first = lines("Class,x,z", [f"{'ab'[n % 2]},{n % 7}.5,{n % 3}" for n in range(ROWS)])
+    first = lines("x,Class,z", [f"{n % 7}.5,{'ab'[n % 2]},{n % 3}" for n in range(ROWS)])
     assert "--label 'Class'" in read(tmp_path, first).notes[-1]
     assert "--label" not in " ".join(read(tmp_path, first, label="z").notes)
     ages = with_labels([20 + n % 45 for n in range(450)])

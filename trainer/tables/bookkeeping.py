@@ -1,14 +1,19 @@
-"""Row numbers, IDs and timestamps: in a file sorted by class, they would give the label away."""
+"""Row numbers, IDs and timestamps: in a file sorted by class, they would give the label away.
+
+The values decide. A name only confirms what they suggest, since Id is also a current and t a temperature.
+"""
 
 import re
 
 import numpy as np
 import polars as pl
 
+from ...model import Coded, Values
+from .association import explained_share, quantile_bins
 from .spelling import MISSING_TEXT, is_number, is_timestamp, tidy, wraps_number
 
 _ID_NAME = re.compile(
-    r"(.* )?(id|uuid|guid)|id .*|index|idx|unnamed \d+|rowid|rownames?"
+    r"(.* )?(id|uuid|guid)|.* (no|nr)|id .*|index|idx|unnamed \d+|rowid|rownames?"
     r"|(row|line|record|serial|sample|sample code|case|sl|sr|s) (no|nr|num|number|index)"
 )
 _COUNTER_NAME = re.compile(
@@ -19,6 +24,8 @@ _CLOCK_NAME = re.compile(
     r"(.* )?(time|zeit|uptime|elapsed|epoch|millis|micros|ticks?)( .*)?|ts?( [mun]?s)?|ms"
 )
 _UNIX_TIMES = [(1e9 * 1000**power, 2.2e9 * 1000**power) for power in range(4)]
+_SPREADSHEET_DAYS = 30_000, 60_000
+_LONG_NUMBER = 100_000
 _SAMPLE_ROWS = 2_000
 _FEW_ROWS = 20
 
@@ -33,50 +40,89 @@ def text_role(name: str, column: pl.Series) -> str | None:
     cells = [cell for cell in map(tidy, sample) if cell not in MISSING_TEXT]
     if cells and sum(map(is_timestamp, cells[:100])) >= 0.9 * len(cells[:100]):
         return TIMESTAMP
-    if _ID_NAME.fullmatch(_words(name)):
-        return ID
+    if cells and _ID_NAME.fullmatch(_words(name)):
+        codes = np.unique(cells, return_inverse=True)[1]
+        many = codes.max() >= _FEW_ROWS and len(codes) <= 4 * codes.max()
+        if many or codes.max() + 1 == len(codes) or _in_stretches(codes) or _dealt_out(codes):
+            return ID
     numeric = sum(is_number(cell) or wraps_number(cell) for cell in cells)
     unique = len(set(cells)) >= (0.9 if len(cells) >= _FEW_ROWS else 1) * len(cells)
     return ID if unique and len(cells) > 5 and 2 * numeric < len(cells) else None
 
 
-def number_role(name: str, values: np.ndarray, first: bool, classes: bool) -> str | None:
-    """What a column of numbers is, if it is not a measurement.
-
-    `first` is for a table's first column. Without `classes`, a column that only rises may be the input of a
-    calibration, so it takes more to be left out.
-    """
-    # Physics writes t for time, and T for temperature.
-    words, sample = _words(re.sub(r"^T$", "temperature", name)), values[:_SAMPLE_ROWS]
+def number_role(name: str, values: np.ndarray, first: bool, labels: Values) -> str | None:
+    """What a column of numbers is, if it is not a measurement. `first` is for a table's first column."""
+    sample = values[:_SAMPLE_ROWS]
     sample = sample[np.isfinite(sample)]
     if len(sample) < 3:
         return None
-    steps = np.diff(sample)
-    whole = bool(np.all(sample == np.floor(sample)))
-    if whole and _ID_NAME.fullmatch(words):
-        return ROW_NUMBER if np.all(steps == 1) else ID
-    # A logger's clock may stand still for some rows, or start again, but it seldom steps back.
-    rising = np.count_nonzero(steps < 0) <= 0.1 * np.count_nonzero(steps > 0) > 0
-    unix = any(low < sample.min() and sample.max() < high for low, high in _UNIX_TIMES)
-    if (
-        _DATE_NAME.fullmatch(words)
-        or ((rising or unix) and _CLOCK_NAME.fullmatch(words))
-        or (rising and unix)
-    ):
+    # Physics writes t for time, and T for temperature.
+    words, unnamed = _words(re.sub(r"^T$", "temperature", name)), first and not name
+    whole, steps = bool(np.all(sample == np.floor(sample))), np.diff(sample)
+    if _is_time(words, sample) and (np.all(steps >= 0) or _is_date(sample) or not _foretells(values, labels)):
         return TIMESTAMP
     many = len(sample) >= _FEW_ROWS
     if not whole:
-        return TIMESTAMP if first and many and not name and np.all(steps > 0) else None
-    if np.all((19e6 < sample) & (sample < 21e6) & (sample // 100 % 100 <= 12) & (sample % 100 <= 31)):
-        return TIMESTAMP
-    counter = bool(_COUNTER_NAME.fullmatch(words)) and (first or bool(name))
-    if counter and len(sample) > 3 and np.mean(steps == 1) >= 0.9:
+        return TIMESTAMP if unnamed and many and np.all(steps > 0) else None
+    called_id = bool(_ID_NAME.fullmatch(words))
+    counter = called_id or unnamed or bool(name and _COUNTER_NAME.fullmatch(words))
+    if counter and len(sample) > 3 - called_id and np.mean(steps == 1) >= 0.9:
+        return ROW_NUMBER if np.all(steps > 0) or not _foretells(values, labels) else None
+    distinct = len(np.unique(sample))
+    unique = len(sample) >= 8 and distinct == len(sample) and len(np.unique(values)) == len(values)
+    if unique and (np.all(steps == 1) or (many and np.ptp(values) == len(values) - 1)):
         return ROW_NUMBER
-    if len(sample) < 8 or len(np.unique(sample)) < len(sample) or len(np.unique(values)) < len(values):
+    # In regression, a column that only rises may be the input of a calibration.
+    if unique and many and np.all(steps > 0) and (counter or isinstance(labels, Coded)):
+        return ID
+    if sample.min() < 0 or not (called_id or (counter and unique and many)):
         return None
-    if np.all(steps == 1) or (many and np.ptp(values) == len(values) - 1):
-        return ROW_NUMBER
-    return ID if many and (counter or (classes and np.all(steps > 0))) else None
+    if np.all(steps > 0) or _in_stretches(sample) or _dealt_out(values):
+        return ID
+    long = (called_id or unnamed) and np.median(sample) >= _LONG_NUMBER and distinct >= 0.9 * len(sample)
+    return ID if long and not _foretells(values, labels) else None
+
+
+def _is_time(words: str, sample: np.ndarray) -> bool:
+    steps = np.diff(sample)
+    # A logger's clock may stand still for some rows, or start again, but it seldom steps back.
+    rising = np.count_nonzero(steps < 0) <= 0.1 * np.count_nonzero(steps > 0) > 0
+    # A few settings in rising order are an experiment's plan.
+    ticking = rising and (len(np.unique(sample)) >= _FEW_ROWS or bool(np.all(steps > 0)))
+    unix = any(low < sample.min() and sample.max() < high for low, high in _UNIX_TIMES)
+    days = _SPREADSHEET_DAYS[0] < sample.min() and sample.max() < _SPREADSHEET_DAYS[1]
+    if _DATE_NAME.fullmatch(words) and (rising or unix or days):
+        return True
+    return bool((_CLOCK_NAME.fullmatch(words) and (ticking or unix)) or (rising and unix)) or _is_date(sample)
+
+
+def _is_date(sample: np.ndarray) -> bool:
+    """Whether the numbers are written as 20240131."""
+    fits = (19e6 < sample) & (sample < 21e6) & (sample // 100 % 100 <= 12) & (sample % 100 <= 31)
+    return bool(np.all(fits & (sample == np.floor(sample))))
+
+
+def _in_stretches(values: np.ndarray) -> bool:
+    """Whether each value holds for some rows and never returns, as a patient's or a recording's does."""
+    stretches = 1 + np.count_nonzero(np.diff(values))
+    return bool(1 < stretches <= min(len(values) / 2, 1.1 * len(np.unique(values))))
+
+
+def _dealt_out(values: np.ndarray) -> bool:
+    """Whether many values lie side by side, each as often as the next. Readings so close repeat unevenly."""
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if len(distinct) < _FEW_ROWS:
+        return False
+    gaps = np.diff(distinct)
+    return bool(np.ptp(counts) == 0 and np.count_nonzero(gaps == gaps.min()) >= _FEW_ROWS / 2)
+
+
+def _foretells(values: np.ndarray, labels: Values) -> bool:
+    """Whether the column says clearly more about the label than a row's place in the file does."""
+    rows = np.flatnonzero(np.isfinite(values))
+    rows = rows[:: len(rows) // _SAMPLE_ROWS + 1]
+    by_value, by_place = (explained_share(quantile_bins(key), labels[rows]) for key in (values[rows], rows))
+    return by_value > max(by_place, 0) + 0.02 + 10 / len(rows)
 
 
 def _words(name: str) -> str:

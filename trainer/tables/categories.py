@@ -9,7 +9,7 @@ import polars as pl
 from ...model import Coded
 from ..dataset import sorted_levels
 from .grid import Grid
-from .spelling import tidy, value_key
+from .spelling import is_number, tidy, unsigned_zero, value_key
 from .wording import quoted
 
 
@@ -18,7 +18,7 @@ def coded(column: pl.Series) -> Coded:
     cells = column.cast(pl.String)
     distinct = cells.drop_nulls().unique()
     codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    return respelled(Coded(codes, tuple(distinct)), {cell: tidy(cell) for cell in distinct})
+    return respelled(Coded(codes, tuple(distinct)), {cell: unsigned_zero(tidy(cell)) for cell in distinct})
 
 
 def respelled(values: Coded, spellings: Mapping[str, str | None]) -> Coded:
@@ -31,7 +31,13 @@ def respelled(values: Coded, spellings: Mapping[str, str | None]) -> Coded:
 
 
 def without(values: Coded, missing: Collection[str]) -> Coded:
-    return respelled(values, dict.fromkeys(missing))
+    return respelled(values, dict.fromkeys(missing_levels(values, missing)))
+
+
+def missing_levels(values: Coded, missing: Collection[str]) -> set[str]:
+    """The levels that are among `missing`. A number matches by value, as -999.0 does -999."""
+    numbers = {value_key(text) for text in missing if is_number(text)}
+    return {level for level in values.levels if level in missing or (numbers and value_key(level) in numbers)}
 
 
 def level_counts(values: Coded) -> np.ndarray:

@@ -6,13 +6,14 @@ import zipfile
 from typing import BinaryIO
 
 from ...model import InputError
-from .archives import LIBSVM_ROW, read_arff, read_libsvm
+from .arff import read_arff
 from .arrays import read_npz, read_parquet, refusing_damage
 from .bundled import BUNDLED, read_bundled
 from .grid import Grid
 from .layout import Expected
+from .libsvm import is_libsvm, read_libsvm
 from .options import ReadOptions
-from .source import check_bytes, decoded, display_name, opened, start_of, survey
+from .source import check_bytes, count_lines, decoded, display_name, encoding_of, opened, start_of
 from .text import read_text
 from .workbook import read_workbook
 
@@ -49,13 +50,16 @@ def _read_zip(name: str, file: BinaryIO, options: ReadOptions, expected: Expecte
 
 
 def _read_lines(name: str, file: BinaryIO, options: ReadOptions, expected: Expected) -> Grid:
-    lines, encoding = survey(file, name)
-    with decoded(file, name, options.encoding or encoding) as text:
+    lines, encoding = count_lines(file, name), options.encoding or encoding_of(file, name)
+    # Unicode shows itself, but one code page looks like another.
+    if not options.encoding and "1252" in encoding:
+        encoding = expected.reading.encoding or encoding
+    with decoded(file, name, encoding) as text:
         first = next((line for line in iter(text.readline, "") if re.match(r"\s*[^\s%#]", line)), "")
         text.seek(0)
         if first.lstrip().lower().startswith("@relation"):
             grid = read_arff(name, text, lines)
-        elif any(LIBSVM_ROW.fullmatch(line) for line in text.read(2**20).splitlines()[:50]):
+        elif is_libsvm(text.read(2**20).splitlines()[:50]):
             text.seek(0)
             grid = read_libsvm(name, text)
         elif re.match(r'\s*(\[?\s*\{\s*("|$)|\[\s*$|<[?!]|<html)', first):

@@ -16,8 +16,8 @@ from .wording import listed, quoted
 class Grid:
     """`header` has "" for a column without a name. `lines` has each row's line or row number in the file.
 
-    The other fields are what some formats declare: the `label`'s index, the `nominal` columns, and whether
-    columns that are absent hold zeros (`sparse`).
+    The other fields are what some formats declare: the `label`'s index, the `nominal` and the `numeric`
+    columns, and whether columns that are absent hold zeros (`sparse`).
     """
 
     source: str
@@ -28,6 +28,7 @@ class Grid:
     separator: str = ""
     label: int = -1
     nominal: frozenset[int] = frozenset()
+    numeric: frozenset[int] = frozenset()
     sparse: bool = False
     notes: list[str] = field(default_factory=list)
 
@@ -35,7 +36,10 @@ class Grid:
         if not len(self.lines) or not self.columns:
             raise InputError(f"{self.source} has no data rows")
         check_size(self.source, len(self.lines), len(self.columns))
-        self.header = [tidy(name) for name in self.header]
+        self.rename(self.header)
+
+    def rename(self, header: Iterable[str]) -> None:
+        self.header = [tidy(name) for name in header]
         self.names = distinct_names(name or positional_name(index) for index, name in enumerate(self.header))
 
     def fault(self, row: int, cause: str) -> InputError:

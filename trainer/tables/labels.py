@@ -7,20 +7,25 @@ import numpy as np
 from ...model import Coded, InputError, Values, limits
 from .categories import coded, level_counts, settle_spellings, without
 from .grid import Grid
+from .label_column import LABEL_NAMES
 from .numeric import NumberReader, Parsed
 from .options import ReadOptions
-from .spelling import MISSING_NUMBER, MISSING_TEXT, NEVER_A_VALUE, is_number
+from .sentinels import sentinels, spelled_code
+from .spelling import MISSING_NUMBER, MISSING_TEXT, NEVER_A_VALUE, is_number, name_key
 from .wording import counted, listed, quoted
 
 _FEW_CLASSES = 20
 _MANY_CLASSES = 100
 _FEW_ROWS = 4
+_FEW_STEPS = 6
+_MANY_STEPS = 10
 
 
 def read_labels(grid: Grid, index: int, numbers: NumberReader, options: ReadOptions, nominal: bool) -> Values:
     """Classes or floats. A `nominal` column holds classes, whatever it looks like."""
     name, parsed = quoted(grid.names[index]), numbers.parse(index)
-    counts = _continuous_counts(parsed)
+    declared = index in grid.numeric and name_key(grid.names[index]) not in LABEL_NAMES - {"target"}
+    counts = continuous_counts(parsed, declared)
     if options.task == "regress" or (options.task == "auto" and counts is not None and not nominal):
         if options.task == "auto":
             grid.notes.append(f"The label {name} is continuous, so this is regression (--task overrides)")
@@ -60,6 +65,20 @@ def read_targets(grid: Grid, index: int, numbers: NumberReader) -> np.ndarray:
     if len(huge := np.flatnonzero(np.abs(values) > limits.MAX_TARGET)):
         raise grid.fault(int(huge[0]), f"the label {values[huge[0]]:g} is too large. Correct or delete it")
     return values
+
+
+def refuse_sentinels(grid: Grid, index: int, labels: np.ndarray, real: Collection[float]) -> None:
+    """Stop at a code for no reading, which would outweigh every real label."""
+    if codes := [code for code in sentinels(labels) if code not in real]:
+        rows, name = np.isin(labels, codes), quoted(grid.names[index])
+        others, spelled = labels[~rows & ~np.isnan(labels)], list(map(spelled_code, codes))
+        option = " ".join(f"--missing {code}" for code in spelled)
+        raise grid.fault(
+            int(rows.argmax()),
+            f"the label {name} is {' or '.join(spelled)} in {counted(int(rows.sum()), 'row')}, far from its "
+            f"other values ({others.min():g} to {others.max():g}). Give {option} "
+            f"if that stands for no reading, or --keep {name} if it is real",
+        )
 
 
 def labelled_rows(grid: Grid, index: int, labels: Values) -> np.ndarray:
@@ -109,23 +128,34 @@ def _doubtful_levels(labels: Coded) -> Collection[str]:
     return missing
 
 
-def _continuous_counts(parsed: Parsed) -> np.ndarray | None:
-    """The rows that hold each value, if the column is plainly a measurement."""
+def continuous_counts(parsed: Parsed, declared: bool = False) -> np.ndarray | None:
+    """The rows that hold each value, if the column is plainly a measurement or `declared` to be one."""
     known = parsed.values[~np.isnan(parsed.values)]
     if len(known) <= len(parsed.words):
         return None
     values, counts = np.unique(known, return_counts=True)
-    if len(values) <= _FEW_CLASSES:
-        whole = np.all(values == np.floor(values))
-        continuous = len(values) >= (12 if whole else 5) and counts.mean() < 1.5
-    elif np.any(values != np.floor(values)) or len(values) > limits.MAX_CLASSES:
-        continuous = True
-    else:
-        # Counts and readings thin out smoothly towards their tails. Rare classes lie anywhere among the rest.
-        sizes = np.log(counts)
-        smooth = np.mean(np.diff(sizes) ** 2) < sizes.var()
-        thin = smooth and np.mean(counts < max(3, counts.mean() / 10)) > 0.1
-        continuous = (
-            np.median(counts) < _FEW_ROWS or (len(values) > 50 and thin) or len(values) > 2 * _MANY_CLASSES
-        )
-    return counts if continuous else None
+    readings = ~np.isin(values, sentinels(values.repeat(counts.clip(max=3))))
+    measured = _is_measurement(values[readings], counts[readings])
+    return counts if measured or (declared and len(values) > 2) else None
+
+
+def _is_measurement(values: np.ndarray, counts: np.ndarray) -> bool:
+    whole = bool(np.all(values == np.floor(values)))
+    if len(values) > 2 * _MANY_CLASSES or (len(values) >= (12 if whole else 5) and counts.mean() < 1.5):
+        return True
+    if len(values) < _FEW_STEPS or not np.isfinite(values).all():
+        return len(values) > _FEW_CLASSES
+    # A coarse instrument gives nearly every step of its range.
+    stepped = np.ptp(values) < 1.5 * len(values) * np.diff(values).min()
+    if not whole:
+        return bool(stepped or len(values) >= _MANY_STEPS)
+    # Counts and readings thin out smoothly towards their tails. Rare classes lie anywhere among the rest.
+    sizes = np.log(counts)
+    roughness = np.mean(np.diff(sizes) ** 2)
+    bell = stepped and roughness < 0.75 * sizes.var() and max(counts[0], counts[-1]) < counts.max() / 4
+    thin = roughness < sizes.var() and np.mean(counts < max(3, counts.mean() / 10)) > 0.1
+    return bool(
+        (len(values) > _MANY_STEPS and bell)
+        or (len(values) > _FEW_CLASSES and np.median(counts) < _FEW_ROWS)
+        or (len(values) > 50 and thin)
+    )

@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise, takewhile
 
-from ...model import InputError
+from ...model import InputError, Reading
+from .decoration import decoration_of
 from .grid import check_size
 from .separators import Row, tail_of, usual_width
-from .spelling import MISSING_NUMBER, as_float, is_number, is_timestamp, name_key
+from .spelling import MISSING_NUMBER, MISSING_TEXT, as_float, is_number, is_timestamp, name_key
 from .wording import counted
 
 _LABEL_NAMES = {"class", "label", "target", "y", "category", "type"}
@@ -23,10 +24,15 @@ _UNIT = re.compile(
 
 @dataclass(frozen=True)
 class Expected:
-    """What a model knows of its table: the `name_key` of each column, and its categories and classes."""
+    """What a model knows of its table: the `name_key` of each column, and its categories and classes.
+
+    `width` is the count of columns that it reads, and is 0 in training.
+    """
 
     names: frozenset[str] = frozenset()
     values: frozenset[str] = frozenset()
+    width: int = 0
+    reading: Reading = field(default_factory=Reading)
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,7 @@ class _Votes:
 
 
 def find_layout(source: str, rows: Sequence[Row], has_header: bool | None, expected: Expected) -> Layout:
+    rows = _undecorated(rows)
     top = _Top(source, rows, expected)
     header = None if has_header is False else top.header(sure=bool(has_header))
     if header is None:
@@ -74,6 +81,21 @@ def find_layout(source: str, rows: Sequence[Row], has_header: bool | None, expec
         headings.append(row)
     unnamed = [""] * (top.width - len(header.cells))
     return Layout([*unnamed, *header.cells[: top.width]], headings, list(rows[:at]))
+
+
+def _undecorated(rows: Sequence[Row]) -> list[Row]:
+    """The rows with `knob:3` as 3, which is plainly data and no name."""
+    width = usual_width(rows)
+    columns = zip(*(row.cells for row in tail_of(rows) if len(row.cells) == width), strict=True)
+    found = list(map(decoration_of, columns))
+
+    def bare(row: Row) -> Row:
+        pairs = zip(found, row.cells, strict=True)
+        cells = tuple(around.off_cell(cell) or cell if around else cell for around, cell in pairs)
+        changed = [new for new, old in zip(cells, row.cells, strict=True) if new != old]
+        return replace(row, cells=cells) if any(map(is_number, changed)) else row
+
+    return [bare(row) if any(found) and len(row.cells) == width else row for row in rows]
 
 
 def _is_mostly_numbers(row: Row) -> bool:
@@ -152,10 +174,13 @@ class _Top:
     def _count_votes(self, row: Row) -> _Votes:
         cells = (("",) * (self.width - len(row.cells)) + row.cells)[: self.width]
         votes: Counter[str] = Counter()
+        if set(cells) <= MISSING_TEXT:
+            # Nobody heads a table with NaN or #DIV/0! alone.
+            return _Votes(familiar=row.filled)
         gaps_only = all(cell.lower() in MISSING_NUMBER for cell in cells)
         for cell, numeric, counts in zip(cells, self.numeric, self.counts, strict=False):
             if cell.lower() in MISSING_NUMBER:
-                # In a row of nothing else, a class such as NA is the only sign of data.
+                # In a row of nothing else, a class such as None is the only sign of data.
                 if gaps_only and cell and counts[cell] > max(self.copies[cells], 1):
                     votes["familiar"] += 1
                 continue

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
-from ...model import Category, Coded, InputError, Model, Values
+from ...model import Category, Coded, InputError, Model, Reading, Values
 from ..dataset import Dataset
-from .categories import coded, level_counts, respelled, spelled_as
+from .categories import coded, level_counts, missing_levels, respelled, spelled_as
+from .decoration import Decoration
 from .formats import read_grid
 from .grid import Grid, positional_name
-from .labels import labelled_rows, read_targets
+from .labels import labelled_rows, read_targets, refuse_sentinels
 from .layout import Expected
 from .numeric import NumberReader
 from .options import ReadOptions
@@ -28,6 +30,7 @@ class _Wanted:
     label: str
     classes: Sequence[str]
     header: Sequence[str]
+    reading: Reading
     named: bool = True
 
 
@@ -38,7 +41,9 @@ def read_for(model: Model, source: str, options: ReadOptions, labelled: bool) ->
         column.name: column.levels + column.unused if isinstance(column, Category) else None
         for column in model.encoder.columns
     }
-    wanted = _Wanted(columns, model.target.name, model.target.classes, model.header, model.named)
+    wanted = _Wanted(
+        columns, model.target.name, model.target.classes, model.header, model.reading, model.named
+    )
     return _read(wanted, source, options, labelled, options.label)
 
 
@@ -62,13 +67,23 @@ def read_like(training: Table, source: str, options: ReadOptions) -> Table:
         for name, column in zip(data.names, data.columns, strict=True)
     }
     classes = data.labels.levels if isinstance(data.labels, Coded) else ()
-    return _read(_Wanted(columns, data.label_name, classes, training.header), source, options, True, None)
+    wanted = _Wanted(columns, data.label_name, classes, training.header, training.reading)
+    # These were said of the training table, and this one may plainly differ.
+    encoding = None if training.reading.encoding else options.encoding
+    return _read(
+        wanted, source, replace(options, decimal=None, separator=None, encoding=encoding), True, None
+    )
 
 
 def _read(wanted: _Wanted, source: str, options: ReadOptions, labelled: bool, label: str | None) -> Table:
     names = frozenset(map(name_key, [*wanted.header, *wanted.columns, wanted.label]))
-    values = frozenset(wanted.classes).union(*filter(None, wanted.columns.values()))
-    grid = read_grid(source, options, Expected(names, values))
+    missing = (*wanted.reading.missing, *options.missing)
+    options = replace(options, missing=missing, spellings=options.spellings or wanted.reading.spellings)
+    usual = msgspec.structs.replace(wanted.reading, missing=missing)
+    values = frozenset([*wanted.classes, *missing]).union(*filter(None, wanted.columns.values()))
+    grid = read_grid(source, options, Expected(names, values, len(wanted.columns), usual))
+    decorations = {name: Decoration(*around) for name, around in usual.decorations.items()}
+    _name_by_cells(grid, decorations)
     given = None if label is None else grid.find("--label", label)
     found = (
         _by_name(grid, wanted) if _has_names(grid, wanted) else _by_position(grid, wanted, labelled, given)
@@ -79,10 +94,15 @@ def _read(wanted: _Wanted, source: str, options: ReadOptions, labelled: bool, la
             f"{listed([quoted(name) for name in absent], 6)}, which the model needs. "
             f"It has {listed(grid.names, 8)}"
         )
-    numbers, labels = NumberReader(grid, options), None
+    if given is not None:
+        found[wanted.label] = given
+    for name in decorations.keys() & found.keys():
+        grid.columns[found[name]] = decorations[name].off_column(grid.columns[found[name]])
+    marks = {grid.names[found[name]]: mark for name, mark in usual.decimals.items() if name in found}
+    numbers = NumberReader(grid, options.decimal, msgspec.structs.replace(usual, decimals=marks))
+    labels = None
     if labelled:
-        index = found.get(wanted.label) if given is None else given
-        if index is None:
+        if (index := found.get(wanted.label)) is None:
             raise InputError(f"{grid.source} lacks the label {quoted(wanted.label)}; name it with --label")
         labels = _labels(grid, index, numbers, wanted, options)
         if not (known := labelled_rows(grid, index, labels)).all():
@@ -99,6 +119,14 @@ def _read(wanted: _Wanted, source: str, options: ReadOptions, labelled: bool, la
 
     columns = tuple(values_of(name, levels) for name, levels in wanted.columns.items())
     return Table(Dataset(tuple(wanted.columns), columns, wanted.label, labels), None, grid.notes)
+
+
+def _name_by_cells(grid: Grid, decorations: Mapping[str, Decoration]) -> None:
+    """Name the columns whose cells say what they are, as `knob:3` does."""
+    starts = {around.before.rstrip(): name for name, around in decorations.items() if around.name == name}
+    if starts and not any(grid.header):
+        cells = [tidy(str(column.drop_nulls().first())) for column in grid.columns]
+        grid.rename(next((starts[start] for start in starts if cell.startswith(start)), "") for cell in cells)
 
 
 def _has_names(grid: Grid, wanted: _Wanted) -> bool:
@@ -154,7 +182,7 @@ def _by_position(grid: Grid, wanted: _Wanted, labelled: bool, given: int | None)
 
 def _categories(grid: Grid, index: int, known: Sequence[str], options: ReadOptions) -> Coded:
     values = coded(grid.columns[index])
-    missing = dict.fromkeys({*MISSING_TEXT, *options.missing}.difference(known))
+    missing = dict.fromkeys(missing_levels(values, {*MISSING_TEXT, *options.missing}).difference(known))
     spellings = {} if options.spellings == "keep" else spelled_as(values, known)
     if changes := [f"{quoted(new)} as {quoted(old)}" for new, old in spellings.items() if new not in missing]:
         grid.notes.append(f"In column {quoted(grid.names[index])}, read {listed(changes, 4)}")
@@ -163,7 +191,12 @@ def _categories(grid: Grid, index: int, known: Sequence[str], options: ReadOptio
 
 def _labels(grid: Grid, index: int, numbers: NumberReader, wanted: _Wanted, options: ReadOptions) -> Values:
     if not wanted.classes:
-        return read_targets(grid, index, numbers)
+        targets = read_targets(grid, index, numbers)
+        if name_key(wanted.label) not in {
+            name_key(name) for text in options.keep for name in text.split(",")
+        }:
+            refuse_sentinels(grid, index, targets, wanted.reading.real_labels)
+        return targets
     labels = _categories(grid, index, wanted.classes, options)
     new = set(labels.levels).difference(wanted.classes)
     labels = respelled(labels, {level: None for level in new if level.lower() in MISSING_NUMBER - {"none"}})

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ...model.reading import DecimalMark, Reading
 from .grid import Grid
-from .options import ReadOptions
 from .spelling import CURRENCY, MISSING_NUMBER, as_float, is_number, tidy
 from .wording import quoted
 
@@ -28,6 +28,7 @@ def _surely_decimal(mark: str, other: str) -> str:
 
 SURELY_POINT = _surely_decimal(".", ",")
 _SURELY_COMMA = _surely_decimal(",", ".")
+_COMMA_GROUPS = rf"^\W*{_GROUP}(,[0-9]{{3}})+(\.[0-9]*)?\W*$"
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,21 @@ class Parsed:
 
 
 class NumberReader:
-    def __init__(self, grid: Grid, options: ReadOptions) -> None:
-        self.grid, self.decimal = grid, options.decimal
-        self.missing_words = [*MISSING_NUMBER, *(text.strip().lower() for text in options.missing)]
-        self.missing_values = [value for text in options.missing if (value := as_float(text)) is not None]
+    """Reads columns as numbers.
+
+    The decimal mark is the one given as `decimal`, else the one that the table shows, else that of `usual`.
+    """
+
+    def __init__(self, grid: Grid, decimal: DecimalMark | None, usual: Reading) -> None:
+        self.grid, self.usual = grid, usual
+        self.decimal: DecimalMark | None = decimal
+        self.marks: dict[str, DecimalMark] = {}
+        self.missing_words = [*MISSING_NUMBER, *(text.strip().lower() for text in usual.missing)]
+        self.missing_values = np.array(usual.missing_numbers)
         self.sample_rows = max(_SAMPLE_CELLS // len(grid.columns), 20)
         samples = [self._sample(column) for column in grid.columns if column.dtype == pl.String]
         self.points, self.commas = _evidence(pl.concat(samples)) if samples else (0, 0)
+        self.groups_by_commas = bool(samples) and pl.concat(samples).str.contains(_COMMA_GROUPS).any()
         self.points += any(column.dtype.is_float() for column in grid.columns)
         self.drops_zeros = bool(self.commas) and any(map(_drops_zeros, samples[:_FEW_COLUMNS]))
 
@@ -57,9 +66,17 @@ class NumberReader:
             values = column.cast(pl.Float64).to_numpy()
         else:
             values, words = np.full(len(column), np.nan), column.is_not_null().arg_true().to_numpy()
-        if self.missing_values:
-            values = np.where(np.isin(values, self.missing_values), np.nan, values)
+        if len(codes := self.missing_values):
+            codes = codes.astype(np.float32) if column.dtype == pl.Float32 else codes
+            values = np.where(np.isin(values, codes), np.nan, values)
         return Parsed(values, words)
+
+    def settled_marks(self) -> tuple[DecimalMark | None, dict[str, DecimalMark]]:
+        """The table's decimal mark if a later table could need it, or each column's if it mixes the two."""
+        marks = set(self.marks.values())
+        if len(marks) > 1:
+            return None, self.marks
+        return self.decimal or ("," if "," in marks else "." if marks and self.groups_by_commas else None), {}
 
     def numbers(self, index: int, advice: str = "") -> np.ndarray:
         """The values of a column that must hold nothing else."""
@@ -90,12 +107,20 @@ class NumberReader:
         step = len(column) // self.sample_rows
         return column.gather(np.arange(0, len(column), step)) if step > 1 else column
 
-    def _mark(self, index: int) -> str | None:
+    def _mark(self, index: int) -> DecimalMark | None:
         """The column's decimal mark, or None if nothing shows it."""
         if self.decimal:
             return self.decimal
         column = self.grid.columns[index]
-        if self.drops_zeros and not self.points and not _evidence(column.head(self.sample_rows))[1]:
+        usual = self.usual.decimals.get(self.grid.names[index], self.usual.decimal)
+        if usual and (self.usual.decimals or bool(self.points) == bool(self.commas)):
+            return self._own_or_usual(index, usual)
+        if (
+            self.drops_zeros
+            and not usual
+            and not self.points
+            and not _evidence(column.head(self.sample_rows))[1]
+        ):
             # A table that writes 18 beside 18,7 would not have three decimals in row after row.
             grouped = column.str.contains(rf"^\W*{_GROUP},[0-9]{{3}}\s*$").arg_true()
             if len(grouped) >= _MANY_CELLS and not _evidence(column)[1]:
@@ -112,8 +137,23 @@ class NumberReader:
                 raise self._doubt(index, dotted.arg_true()[0])
         return None
 
+    def _own_or_usual(self, index: int, usual: DecimalMark) -> DecimalMark:
+        column = self.grid.columns[index]
+        points, commas = _evidence(column)
+        if points or commas:
+            return "." if points >= commas else ","
+        dotted = column.str.contains(".", literal=True).arg_true()
+        # Commas between the cells speak for decimal points, unless the training table had them too.
+        if usual == "," and len(dotted) and self.grid.separator in (",", "") and not self.usual.decimals:
+            if self.usual.separator == self.grid.separator:
+                raise self._doubt(index, dotted[0])
+            return "."
+        return usual
+
     def _from_text(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         column, mark = self.grid.columns[index], self._mark(index)
+        if mark:
+            self.marks[self.grid.names[index]] = mark
         values = _plain(column, mark)
         if values.null_count() > len(column) // 8:
             values = _plain(column.str.strip_chars(), mark)

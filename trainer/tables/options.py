@@ -1,6 +1,7 @@
 """What a user can say about a table. Light to import: the command line's help needs it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,11 +14,11 @@ class ReadOptions:
     categorical: tuple[str, ...] = ()
     group: str | None = None
     task: str = "auto"
-    spellings: str | None = None
+    spellings: Literal["merge", "keep"] | None = None
     missing: tuple[str, ...] = ()
     header: bool | None = None
     skip_lines: int = 0
     separator: str | None = None
-    decimal: str | None = None
+    decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None

@@ -88,8 +88,20 @@ def named_separator(name: str) -> str:
     return separator
 
 
-def find_separator(lines: Sequence[str]) -> str:
-    """Of the marks that split the rows evenly, the one that leaves most numbers whole."""
+def is_one_column(lines: Sequence[str]) -> bool:
+    """Whether each line could be one number with a decimal comma, or holds no separator at all."""
+    return all(
+        is_number(cell) or not re.search(f"[{_MARKS}]|[0-9] +[-0-9]", cell) for cell in map(str.strip, lines)
+    )
+
+
+def find_separator(lines: Sequence[str], usual: str | None) -> str:
+    """Of the marks that split the rows evenly, the one that leaves most numbers whole.
+
+    `usual` is the training table's separator, which may be any character.
+    """
+    if usual and usual not in _MARKS + SPACES and (trial := _Trial.of(lines, usual)) and not trial.uneven:
+        return usual
     trials = [trial for mark in _MARKS if (trial := _Trial.of(lines, mark))]
     # A decimal comma also splits rows evenly, and its halves can outnumber the words of a narrow table.
     if any(trial.has_decimal_commas for trial in trials):

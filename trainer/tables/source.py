@@ -10,12 +10,13 @@ from contextlib import ExitStack, contextmanager
 from typing import BinaryIO, TextIO, cast
 
 import chardet
+import numpy as np
 
 from ...model import InputError, limits
 from .grid import check_size
 
 _CHUNK = 2**16
-# A table has too few words to tell one code page from another, so only the commonest is on offer.
+# A table has too few words to tell code pages apart: offered them all, chardet takes "T (°C)" for Thai.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
@@ -69,19 +70,28 @@ def decoded(file: BinaryIO, name: str, encoding: str) -> Iterator[TextIO]:
         ) from None
 
 
-def survey(file: BinaryIO, name: str) -> tuple[int, str]:
-    """A text's count of lines and its encoding. The limits are checked before any memory is spent."""
-    sample, rows, line_bytes = b"", 0, 0
+def encoding_of(file: BinaryIO, name: str) -> str:
+    file.seek(0)
+    # Loggers fill the unused end of a file with NULs.
+    content = file.read().rstrip(b"\0")
+    file.seek(0)
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if found is None:
+        raise InputError(f"{name} is neither a known format nor text. If it is text, give its --encoding")
+    return found
+
+
+def count_lines(file: BinaryIO, name: str) -> int:
+    """A text's count of lines. The limits are checked before any memory is spent."""
+    rows, line_bytes = 0, 0
     for chunk in _chunks(file, name):
-        ends = chunk.count(b"\n") or chunk.count(b"\r")
+        ends = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) or chunk.count(b"\r")
         rows, line_bytes = rows + ends, 0 if ends else line_bytes + len(chunk)
         check_size(name, rows - 1, 1)
         if line_bytes > limits.MAX_LINE_BYTES:
             raise InputError(f"{name} has a line longer than the limit of {limits.MAX_LINE_BYTES >> 20} MiB")
-        if not sample or (sample.isascii() and not chunk.isascii() and b"\0" not in sample):
-            sample = chunk
     file.seek(0)
-    return rows, chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    return rows
 
 
 def _chunks(file: BinaryIO, name: str) -> Iterator[bytes]:

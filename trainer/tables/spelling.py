@@ -19,6 +19,7 @@ _NUMBER = re.compile(
     rf"|{_SIGN}inf(inity)?|0x[0-9a-f]+",
     re.IGNORECASE,
 )
+_SIGNED_ZERO = re.compile("[-+\N{MINUS SIGN}]0+([.,]0*)?([eE][-+]?0+)?")
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d\d(:\d\d)?([.,:]\d+)? ?([ap]m)?"
@@ -42,6 +43,11 @@ def is_number(cell: str) -> bool:
 def wraps_number(cell: str) -> bool:
     """Whether the cell is a reading with some text attached, such as 12 kg or ax=0.5."""
     return _WRAPPED_NUMBER.fullmatch(cell) is not None
+
+
+def unsigned_zero(cell: str) -> str:
+    """The cell, with -0.0 as 0.0: rounding leaves a sign that means nothing."""
+    return cell[1:] if _SIGNED_ZERO.fullmatch(cell) else cell
 
 
 def is_timestamp(cell: str) -> bool:
@@ -70,7 +76,7 @@ def name_key(name: str) -> str:
 
 def value_key(value: str) -> str:
     """Equal for values that may be one value spelled in two ways: Yes and yes, 1 and 1.0, ok and ok."""
-    folded = " ".join(unicodedata.normalize("NFKC", tidy(value)).casefold().split())
+    folded = " ".join(unicodedata.normalize("NFKC", unsigned_zero(tidy(value))).casefold().split())
     if plain := re.fullmatch(r"\+?(-?)0*(\d+)(?:[.,](\d*?)0*)?", folded):
         return f"{plain[1]}{plain[2]}.{plain[3] or ''}"
     return folded.removesuffix(".") or folded

@@ -20,6 +20,7 @@ from .separators import (
     COMMENT_SIGNS,
     SPACES,
     find_separator,
+    is_one_column,
     named_separator,
     rejoin_names,
     split_rows,
@@ -39,7 +40,9 @@ def read_text(source: str, text: TextIO, line_count: int, options: ReadOptions, 
     separator = options.separator and named_separator(options.separator)
     if top and (declared := re.fullmatch(r'"?sep=([ -~\t])"?\s*', top[0])):
         separator, top[0] = separator or named_separator(declared[1]), "\n"
-    separator = separator or find_separator(top)
+    if not separator and expected.width == 1 and expected.reading.decimal == "," and is_one_column(top):
+        separator = ";"
+    separator = separator or find_separator(top, expected.reading.separator)
     try:
         rows = split_rows(top, first_line, separator)
     except csv.Error as error:
@@ -62,8 +65,13 @@ def read_text(source: str, text: TextIO, line_count: int, options: ReadOptions, 
     skipped = sorted(
         [row.line for row in layout.titles + layout.headings[1:]] + lines[extra].tolist() + body.comments
     )
+    # In prediction a row of empty cells needs its answer, or the later ones would be out of line.
+    empty = body.empty_rows_among(lines, ~extra) if expected.width else np.zeros(0, int)
     if extra.any():
         cells, lines = cells.filter(~extra), lines[~extra]
+    if len(empty):
+        lines = np.concatenate([lines, empty])
+        cells, lines = pl.concat([cells, cells.clear(len(empty))])[np.argsort(lines)], np.sort(lines)
     # Trailing separators, or a table that starts in a sheet's second column, leave empty nameless columns.
     used = [
         index
@@ -75,9 +83,6 @@ def read_text(source: str, text: TextIO, line_count: int, options: ReadOptions, 
     if skipped:
         numbers = listed([str(line) for line in skipped], 8)
         grid.notes.append(f"Skipped as titles, headings, comments or totals: line {numbers}")
-    # These might be rows with every value missing, and then answers would no longer line up with the file.
-    if empty := [str(line) for line in body.empty_rows if line < lines[-1]]:
-        grid.notes.append(f"Skipped as blank, since every cell is empty: line {listed(empty, 8)}")
     return grid
 
 
@@ -145,6 +150,7 @@ class _Body:
         self.mark = f"\\x{ord(separator):02x}"
         self.comments: list[int] = []
         self.empty_rows: list[int] = []
+        self.blank_lines: list[int] = []
 
     def read(self, start: str, first_line: int) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
         """The cells, and each row's line number and count of cells."""
@@ -153,9 +159,9 @@ class _Body:
         measurements: list[str] | None = None
         for lines, number in self._blocks(start, first_line):
             numbers.append(number)
-            widths.append(self._widths(lines, number))
+            block = lines.str.join("\n").cast(pl.Binary).item()
             frame = pl.read_csv(
-                lines.str.join("\n").cast(pl.Binary).item(),
+                block,
                 has_header=False,
                 separator=self.separator,
                 schema=schema,
@@ -163,6 +169,10 @@ class _Body:
                 extra_columns="ignore",
                 missing_columns="insert",
             )
+            # If no row is short and the separators add up, none is long, and rows need no counting.
+            marks = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(self.separator))
+            even = marks == len(lines) * (self.width - 1) and not frame.to_series(-1).has_nulls()
+            widths.append(np.full(len(lines), self.width) if even else self._widths(lines, number))
             if measurements is None:
                 measurements = [column.name for column in frame if _is_measurement(column)]
             floats = frame.select(pl.col(measurements).cast(pl.Float64, strict=False))
@@ -171,6 +181,18 @@ class _Body:
             )
         cells = pl.concat(frames[1:] or frames, how="vertical_relaxed", rechunk=False)
         return cells, np.concatenate(numbers), np.concatenate(widths)
+
+    def empty_rows_among(self, lines: np.ndarray, data: np.ndarray) -> np.ndarray:
+        """The lines of rows whose cells are all empty, unless they only pad the table or a heading."""
+        empty = np.array(self.empty_rows, int)
+        # A line that ends in CR CR LF is read as two.
+        doubled = {"\r", "\r\n"} <= set(self.text.newlines or ())
+        if self.width > 1 or doubled:
+            return empty[np.append(data, False)[np.searchsorted(lines, empty)]]
+        # With one column, a blank line is an empty cell, and "" is one even at the end.
+        blank = np.setdiff1d(np.array(self.blank_lines, int), self.comments)
+        ends = np.append(data, False)[np.searchsorted(lines, blank)] | (blank < empty.max(initial=0))
+        return np.concatenate([empty, blank[ends]])
 
     def ragged(self, line: int, width: int) -> InputError:
         return InputError(
@@ -197,6 +219,7 @@ class _Body:
             if not kept.all():
                 empty = ~kept & lines.str.contains(f'["{self.mark}]')
                 self.empty_rows += (empty.arg_true() + first_line).to_list()
+                self.blank_lines += ((~kept & ~empty).arg_true() + first_line).to_list()
             if kept.any():
                 yield lines.filter(kept), np.flatnonzero(kept.to_numpy()) + first_line
             start, first_line = "", first_line + len(lines)

@@ -1,53 +1,68 @@
 """What a training table means: its label, the kind of each column, and what to leave out."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from ...model import Coded, InputError, Values, limits
+from ...model import Coded, InputError, Reading, Values, limits
 from ..dataset import Dataset
 from .bookkeeping import ROW_NUMBER, TIMESTAMP, number_role, text_role
 from .categories import coded, level_counts, settle_spellings, without
+from .decoration import Decoration, column_decoration
 from .formats import read_grid
 from .grid import Grid
-from .labels import labelled_rows, read_labels
+from .label_column import check_default_label, find_label, refuse_timestamps
+from .labels import continuous_counts, labelled_rows, read_labels, refuse_sentinels
 from .layout import Expected
 from .numeric import NumberReader, Parsed
 from .options import ReadOptions
-from .spelling import MISSING_TEXT, is_number, name_key, tidy, wraps_number
+from .sentinels import lost_readings, sentinels, spelled_code
+from .spelling import MISSING_TEXT, is_number, tidy, wraps_number
 from .wording import counted, listed, quoted
 
 _FEW_CODES = 12
-_LABEL_NAMES = {"class", "label", "target"}
 
 
 @dataclass(frozen=True)
 class Table:
     """`groups` has a number for each row's `--group`. `notes` are lines that tell a user what was read.
 
-    `header` names every column of a training file, for `Model.header`.
+    `header` names every column of a training file, for `Model.header`. `reading` is for `Model.reading`.
     """
 
     data: Dataset
     groups: np.ndarray | None
     notes: list[str]
     header: tuple[str, ...] = ()
+    reading: Reading = field(default_factory=Reading)
 
 
 def read_training(source: str, options: ReadOptions) -> Table:
     grid = read_grid(source, options, Expected())
+    found = [column_decoration(column, options.missing) for column in grid.columns]
+    grid.rename(
+        name or (around.name if around else "") for name, around in zip(grid.header, found, strict=True)
+    )
     dropped = grid.find_all("--drop", options.drop)
     group = None if options.group is None else grid.find("--group", options.group)
-    label = _find_label(grid, options, dropped, group)
+    label = find_label(grid, options, dropped, group)
     named_nominal = grid.find_all("--categorical", [text for text in options.categorical if text != "all"])
     nominal = grid.nominal | named_nominal
     kept = grid.find_all("--keep", options.keep) | nominal
 
-    numbers = NumberReader(grid, options)
-    if options.label is None and label not in kept:
-        _check_default_label(grid, label)
+    given = Reading(missing=options.missing, decimal=options.decimal)
+    as_written = set(range(len(found))) - {label} if "all" in options.categorical else set()
+    decorations = _undecorate(grid, found, nominal | as_written, label, options, given)
+    numbers = NumberReader(grid, options.decimal, given)
+    defaulted = options.label is None and grid.label < 0
+    if defaulted and label not in kept:
+        refuse_timestamps(grid, label)
     labels = read_labels(grid, label, numbers, options, label in nominal)
+    real_labels = sentinels(labels) if label in kept and not isinstance(labels, Coded) else []
+    if not isinstance(labels, Coded):
+        refuse_sentinels(grid, label, labels, real_labels)
     if not (known := labelled_rows(grid, label, labels)).all():
         grid.keep_rows(known)
         labels = labels[known]
@@ -59,11 +74,7 @@ def read_training(source: str, options: ReadOptions) -> Table:
     guessed = False
     for index in candidates:
         parsed = numbers.parse(index)
-        role = (
-            None
-            if index in kept
-            else _role(grid, index, parsed, len(candidates) == 1, isinstance(labels, Coded))
-        )
+        role = None if index in kept else _role(grid, index, parsed, len(candidates) == 1, labels)
         if role:
             left_out[index], guessed = role, True
         elif index in nominal or "all" in options.categorical or _holds_categories(numbers, index, parsed):
@@ -79,36 +90,69 @@ def read_training(source: str, options: ReadOptions) -> Table:
             f"{grid.source} has no column to learn from beside the label {quoted(grid.names[label])}"
             + (f". Left out: {reasons}; --keep overrides" if left_out else "; is --separator needed?")
         )
+    lost = _blank_lost_readings(grid, columns, labels, kept)
     names = tuple(grid.names[index] for index in columns)
     data = Dataset(names, tuple(columns.values()), grid.names[label], labels)
     _check_inputs(data)
+    if defaulted and label not in kept:
+        check_default_label(grid, data, options)
     notes = _describe(grid, data)
     if left_out:
         notes.append(f"Left out: {reasons}" + ("; --keep COLUMN overrides" if guessed else ""))
-    return Table(data, groups, notes + grid.notes, tuple(grid.names))
+    decimal, decimals = numbers.settled_marks()
+    reading = Reading(
+        missing=(*options.missing, *lost),
+        decimal=decimal,
+        decimals=decimals,
+        decorations={name: (around.before, around.after) for name, around in decorations.items()},
+        real_labels=tuple(real_labels),
+        spellings=options.spellings,
+        separator=grid.separator or None if options.separator or decimal == "," else None,
+        encoding=None if (options.encoding or "utf").lower().startswith("utf") else options.encoding,
+        sheet=options.sheet,
+    )
+    return Table(data, groups, notes + grid.notes, tuple(grid.names), reading)
 
 
-def _find_label(grid: Grid, options: ReadOptions, dropped: set[int], group: int | None) -> int:
-    others = [index for index in range(len(grid.names)) if index not in dropped and index != group]
-    if options.label is not None:
-        label = grid.find("--label", options.label)
-    else:
-        label = grid.label if grid.label >= 0 else max(others, default=0)
-    if label not in others:
-        raise InputError(
-            f"column {quoted(grid.names[label])} is the label, so --drop or --group cannot take it"
-        )
-    return label
+def _undecorate(
+    grid: Grid,
+    found: Sequence[Decoration | None],
+    nominal: Collection[int],
+    label: int,
+    options: ReadOptions,
+    given: Reading,
+) -> dict[str, Decoration]:
+    """Take the decorations off. Classes and categories keep their spelling, less the column's own name."""
+    taken = {}
+    for index, around in enumerate(found):
+        if around is None:
+            continue
+        written, name = grid.columns[index], grid.names[index]
+        grid.columns[index] = around.off_column(written)
+        as_words = index in nominal or not any(map(is_number, grid.columns[index].drop_nulls().head(100)))
+        if index == label and not as_words and options.task != "regress":
+            parsed = NumberReader(grid, options.decimal, given).parse(index)
+            lettered = any(map(str.isalpha, around.before + around.after))
+            as_words = lettered and (options.task == "classify" or continuous_counts(parsed) is None)
+        if as_words and around.name != name:
+            grid.columns[index] = written
+        else:
+            taken[name] = around
+    return taken
 
 
-def _check_default_label(grid: Grid, index: int) -> None:
-    if text_role("", grid.columns[index]) == TIMESTAMP:
-        raise InputError(
-            f"the last column, {quoted(grid.names[index])}, holds timestamps. Name the label with --label"
-        )
-    likely = [name for name in grid.names if name_key(name) in _LABEL_NAMES]
-    if likely and name_key(grid.names[index]) not in _LABEL_NAMES:
-        grid.notes.append(f"The label is the last column (--label {quoted(likely[0])} if that is meant)")
+def _blank_lost_readings(
+    grid: Grid, columns: dict[int, Values], labels: Values, kept: Collection[int]
+) -> list[str]:
+    """Make the inputs' codes for no reading missing, and give their spellings."""
+    numeric = {index: column for index, column in columns.items() if not isinstance(column, Coded)}
+    real = {code for index in numeric if index in kept for code in sentinels(numeric[index])}
+    codes = [code for code in lost_readings(numeric.values(), labels) if code not in real]
+    if spelled := list(map(spelled_code, codes)):
+        for index, column in numeric.items():
+            columns[index] = np.where(np.isin(column, codes), np.nan, column)
+        grid.notes.append(f"Taken as a code for no reading: {listed(spelled)}; --keep COLUMN overrides")
+    return spelled
 
 
 def _groups(grid: Grid, index: int) -> np.ndarray:
@@ -120,13 +164,13 @@ def _groups(grid: Grid, index: int) -> np.ndarray:
     return groups.codes
 
 
-def _role(grid: Grid, index: int, parsed: Parsed, alone: bool, classes: bool) -> str | None:
+def _role(grid: Grid, index: int, parsed: Parsed, alone: bool, labels: Values) -> str | None:
     if (
         len(parsed.words) > np.count_nonzero(~np.isnan(parsed.values))
         or grid.columns[index].dtype.is_temporal()
     ):
         return text_role(grid.header[index], grid.columns[index])
-    role = number_role(grid.header[index], parsed.values, index == 0, classes)
+    role = number_role(grid.header[index], parsed.values, index == 0, labels)
     # A table's only input may well count up.
     swept = alone and (role in (ROW_NUMBER, TIMESTAMP) or bool(np.all(np.diff(parsed.values) > 0)))
     return None if swept else role
@@ -146,7 +190,7 @@ def _holds_categories(numbers: NumberReader, index: int, parsed: Parsed) -> bool
     if len(words) > _FEW_CODES and sum(map(wraps_number, words)) > 0.9 * len(words):
         raise grid.fault(
             int(parsed.words[0]),
-            f"column {name} holds numbers with a unit or other text, such as {quoted(words[0])}. "
+            f"column {name} holds numbers with a unit or other text that varies, such as {quoted(words[0])}. "
             f"Remove that text, or give --categorical {name} or --drop {name}",
         )
     if not len(known) or (len(cells) > len(known) and len(words) >= len(codes)):

@@ -30,7 +30,8 @@ def read_workbook(
         _check_extents(source, archive)
         file.seek(0)
         workbook = CalamineWorkbook.from_filelike(file)
-        names = _candidates(source, workbook, options.sheet)
+        usual = expected.reading.sheet if expected.reading.sheet in workbook.sheet_names else None
+        names = _candidates(source, workbook, options.sheet or usual)
         sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         largest = max(map(_size, sheets))
         sheet = next(sheet for sheet in sheets if _size(sheet) >= _NOTES_SHARE * largest)
