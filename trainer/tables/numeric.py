@@ -112,7 +112,7 @@ class NumberReader:
         if self.decimal:
             return self.decimal
         column = self.grid.columns[index]
-        usual = self.usual.decimals.get(self.grid.names[index], self.usual.decimal)
+        usual = self.usual.decimals.get(self.grid.names[index]) or self.usual.decimal
         if usual and (self.usual.decimals or bool(self.points) == bool(self.commas)):
             return self._own_or_usual(index, usual)
         if (

@@ -24,7 +24,7 @@ def sentinels(column: np.ndarray) -> list[float]:
     Real peaks are not such numbers, and a floor or a ceiling has readings close to it.
     """
     ends = np.fmin.reduce(column, initial=np.inf), np.fmax.reduce(column, initial=-np.inf)
-    if not any(_looks_like_code(end, np.count_nonzero(column == end)) for end in ends):
+    if not any(_looks_like_code(end, int(np.count_nonzero(column == end))) for end in ends):
         return []
     values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
     if len(values) <= _FEW_VALUES:
@@ -72,7 +72,7 @@ def _tells(marked: np.ndarray, labels: Values) -> bool:
     return explained_share(marked[rows], labels[rows]) * len(rows) > _BEYOND_CHANCE
 
 
-def _looks_like_code(value: float, rows: int | np.integer) -> bool:
+def _looks_like_code(value: float, rows: int) -> bool:
     digits = f"{abs(value):.{10 if float(value).is_integer() else 7}g}".replace(".", "")
     if abs(value) >= _OVERFLOW or re.fullmatch(r"99+|([1-8])\1{2,}", digits) or digits in _INTEGER_LIMITS:
         # 1.27 and 9.9 are everyday readings.

@@ -19,7 +19,8 @@ _NUMBER = re.compile(
     rf"|{_SIGN}inf(inity)?|0x[0-9a-f]+",
     re.IGNORECASE,
 )
-_SIGNED_ZERO = re.compile("[-+\N{MINUS SIGN}]0+([.,]0*)?([eE][-+]?0+)?")
+_ZERO = "0+(?:[.,]0*)?(?:[eE][-+]?0+)?"
+_SIGNED_ZERO = re.compile(rf"{_SIGN}({_ZERO})-?|\(({_ZERO})\)")
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d\d(:\d\d)?([.,:]\d+)? ?([ap]m)?"
@@ -47,7 +48,7 @@ def wraps_number(cell: str) -> bool:
 
 def unsigned_zero(cell: str) -> str:
     """The cell, with -0.0 as 0.0: rounding leaves a sign that means nothing."""
-    return cell[1:] if _SIGNED_ZERO.fullmatch(cell) else cell
+    return found[1] or found[2] if (found := _SIGNED_ZERO.fullmatch(cell)) else cell
 
 
 def is_timestamp(cell: str) -> bool:
