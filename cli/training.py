@@ -164,7 +164,7 @@ def _train(
     from ..trainer.training import train
 
     def described(model: Model) -> Model:
-        return replace(model, header=tables.source.header) if tables else model
+        return replace(model, header=tables.source.header, reading=tables.source.reading) if tables else model
 
     job = Job(settings, team, stop, room=room)
     with progress() if tables else nullcontext(job.progress) as job.progress:
