@@ -1,11 +1,10 @@
 """Handing a bitstream to openFPGALoader."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 from ..model import CheckError, InputError
+from ..model.tools import ToolError, run_tool
 from .build import file_stem, platform_of
 from .definitions import BOARDS, Board
 from .toolchains import TOOLCHAINS
@@ -44,14 +43,14 @@ def run_loader(command: list[str]) -> None:
     if not shutil.which(command[0]):
         raise CheckError("openFPGALoader is not installed. On Debian: sudo apt install openfpgaloader")
     try:
-        status = subprocess.run(command, stdout=sys.stderr, timeout=TIME_LIMIT_SECONDS).returncode
-    except subprocess.TimeoutExpired:
-        raise CheckError(f"openFPGALoader did not finish in {TIME_LIMIT_SECONDS} seconds") from None
-    if status:
+        run_tool(command[0], command, seconds=TIME_LIMIT_SECONDS, shown=True)
+    except ToolError as error:
+        if error.status is None:
+            raise
         raise CheckError(
-            f"openFPGALoader failed with status {status}. Check that the board is plugged in, "
+            f"{error}. Check that the board is plugged in, "
             "and that openFPGALoader's udev rules give you access to it"
-        )
+        ) from None
 
 
 def _suffix(board: Board) -> str:

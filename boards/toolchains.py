@@ -1,6 +1,5 @@
 """What differs between the FPGA families' open tools, and how to run those from the `fpga` extra."""
 
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from ..hdl.learner.large_rams import USE_LARGE_RAMS
-from ..model import CheckError
+from ..model import CheckError, tools
 
 PLACEMENT_SEEDS = 20
 
@@ -60,17 +59,7 @@ def run_tool(command: Sequence[str], folder: Path) -> None:
     scripts = entry_points(group="console_scripts")
     (script,) = {*scripts.select(name=f"yowasp-{tool}"), *scripts.select(name=tool)}
     start = f"import sys, {script.module} as tool; sys.exit(tool.{script.attr}())"
-    done = subprocess.run(
-        [sys.executable, "-c", start, *arguments],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    if done.returncode:
-        lines = (done.stdout + done.stderr).strip().splitlines() or [f"status {done.returncode}"]
-        cause = next((line for line in lines if "ERROR" in line), lines[-1])
-        raise CheckError(f"{tool} failed: {cause.removeprefix('ERROR: ')}")
+    tools.run_tool(tool, [sys.executable, "-c", start, *arguments], folder)
 
 
 def place_and_route(command: Sequence[str], folder: Path) -> None:
@@ -78,11 +67,13 @@ def place_and_route(command: Sequence[str], folder: Path) -> None:
     for seed in range(1, PLACEMENT_SEEDS + 1):
         try:
             return run_tool([*command, "--seed", str(seed)], folder)
-        except CheckError as error:
-            if seed == PLACEMENT_SEEDS or "legal placement" not in str(error):
-                raise CheckError(
-                    f"{error}\nIf the part is full, use fewer --lanes or a larger board"
-                ) from None
+        except tools.ToolError as error:
+            # Fewer lanes help only if nextpnr itself gave up on the design.
+            if "ERROR" not in error.output:
+                raise
+            if seed == PLACEMENT_SEEDS or "legal placement" not in error.output:
+                advice = "If the part is full, use fewer --lanes or a larger board"
+                raise CheckError(f"{str(error).rstrip('.')}. {advice}") from None
 
 
 def _modernised(command: Sequence[str]) -> list[str]:

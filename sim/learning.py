@@ -98,10 +98,10 @@ def verify_learning(
         simulation = Simulation(simulator, folder, [file], options.name)
         try:
             simulation.build()
-            simulation.run(
+            log = simulation.run(
                 f"{__package__}.learning_bench", lambda: (folder / RECORD_FILE).stat().st_size, _QUIET_SECONDS
             )
-            record = read_record(simulation)
+            record = read_record(simulation, log)
         except CheckError as error:
             raise CheckError(f"{verilog or file}: {error}") from None
     return max(int(line[1]) for line in record if line[0] == "delay")

@@ -6,7 +6,6 @@ cocotb's own runner has no time-out, and behaves differently under pytest, so th
 import os
 import re
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -18,12 +17,12 @@ import find_libpython
 from cocotb_tools import config
 
 from ..model import CheckError
+from ..model.tools import ToolError, cause_in, run_tool
 
 Simulator = Literal["icarus", "verilator"]
 
 _OLDEST_VERILATOR = (5, 36)
 _BUILD_SECONDS = 1800
-_LOG = "simulator.log"
 _INSTALL = {
     "icarus": "Icarus Verilog is not installed; get it with `apt install iverilog`, or the like",
     "verilator": "this needs Verilator 5.036 or later, make and a C++ compiler; or use --simulator icarus",
@@ -39,7 +38,10 @@ def is_installed(simulator: Simulator) -> bool:
         return all(map(shutil.which, ("iverilog", "vvp")))
     if not all(map(shutil.which, ("verilator", "make", "c++"))):
         return False
-    version = subprocess.run(["verilator", "--version"], capture_output=True, text=True).stdout
+    try:
+        version = run_tool("verilator", ["verilator", "--version"]).stdout
+    except ToolError:
+        return False
     found = re.search(r"(\d+)\.(\d+)", version)
     return bool(found) and (int(found[1]), int(found[2])) >= _OLDEST_VERILATOR
 
@@ -63,20 +65,12 @@ class Simulation:
         require(self.simulator)
         command = self._icarus_build() if self.simulator == "icarus" else self._verilator_build()
         try:
-            done = subprocess.run(
-                command,
-                cwd=self.folder,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=_BUILD_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise CheckError(f"{command[0]} did not finish in {_BUILD_SECONDS} seconds") from None
-        if done.returncode:
-            lines = done.stderr.splitlines() or ["no message"]
-            cause = next((line for line in lines if "error" in line.lower()), lines[0])
-            raise BuildError(f"{command[0]} cannot compile it: {cause.strip()[:200]}")
+            run_tool(command[0], command, self.folder, seconds=_BUILD_SECONDS)
+        except ToolError as error:
+            if error.status is None:
+                raise
+            cause = cause_in(error.output) or f"status {error.status}"
+            raise BuildError(f"{command[0]} cannot compile it: {cause}") from None
 
     def _icarus_build(self) -> list[str]:
         command = ["iverilog", "-g2012", "-o", "simulation", "-s", self.top, *self.sources]
@@ -98,38 +92,36 @@ class Simulation:
             *("-MAKEFLAGS", "OPT_GLOBAL=-O1", *tracing, str(main), *self.sources),
         ]
 
-    def run(self, test_module: str, progress: Callable[[], int], quiet_seconds: float) -> None:
-        """Run the tests of a module. Give up if what `progress` returns stands still for `quiet_seconds`."""
+    def run(self, test_module: str, progress: Callable[[], int], quiet_seconds: float) -> str:
+        """Run the tests of a module, and give what the simulator printed.
+
+        It gives up if what `progress` returns stands still for `quiet_seconds`.
+        """
         if self.simulator == "icarus":
             dump_format = f"-{self.waves[-3:]}" if self.waves else "-none"
             command = ["vvp", "-n", "-m", config.lib_entry("vpi", "icarus"), "simulation", dump_format]
         else:
             command = ["obj_dir/simulation", *(["--trace", "--trace-file", self.waves] if self.waves else [])]
-        with (self.folder / _LOG).open("wb") as log:
-            process = subprocess.Popen(
-                command,
-                cwd=self.folder,
-                env=self._environment(test_module),
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
-        try:
-            reached, reached_at = progress(), time.monotonic()
-            while process.poll() is None:
-                time.sleep(0.05)
-                if (now := progress()) != reached:
-                    reached, reached_at = now, time.monotonic()
-                elif time.monotonic() - reached_at > quiet_seconds:
-                    raise CheckError(
-                        f"the simulation hangs: nothing came of it for {quiet_seconds:.0f} seconds"
-                    )
-        finally:
-            process.kill()
-            process.wait()
+        reached, reached_at = progress(), time.monotonic()
 
-    def log(self) -> str:
-        return (self.folder / _LOG).read_text(errors="replace")
+        def watch() -> None:
+            nonlocal reached, reached_at
+            if (now := progress()) != reached:
+                reached, reached_at = now, time.monotonic()
+            elif time.monotonic() - reached_at > quiet_seconds:
+                raise CheckError(f"the simulation hangs: nothing came of it for {quiet_seconds:.0f} seconds")
+
+        environment = self._environment(test_module)
+        try:
+            done = run_tool(
+                self.simulator.title(), command, self.folder, environment=environment, watch=watch
+            )
+        except ToolError as error:
+            if error.status is None:
+                raise
+            # The exit status says nothing of the tests, so the caller judges by what they wrote.
+            return error.output.strip() or str(error)
+        return done.stdout + done.stderr
 
     def _environment(self, test_module: str) -> dict[str, str]:
         libpython = find_libpython.find_libpython()

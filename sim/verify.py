@@ -180,11 +180,11 @@ def _simulate(simulation: Simulation, rows: int, quiet_seconds: float, progress:
             progress("Simulating", answered, rows)
             return growing.tell()
 
-        simulation.run(f"{__package__}.bench", follow, quiet_seconds)
-    return read_record(simulation)
+        log = simulation.run(f"{__package__}.bench", follow, quiet_seconds)
+    return read_record(simulation, log)
 
 
-def read_record(simulation: Simulation) -> list[list[str]]:
+def read_record(simulation: Simulation, log: str) -> list[list[str]]:
     """What a bench wrote, or a `CheckError` with the reason that it did not finish."""
     record = [line.split() for line in (simulation.folder / RECORD_FILE).read_text().splitlines()]
     # The simulator's exit status says nothing: only the bench's own last word shows that it ran to the end.
@@ -193,8 +193,8 @@ def read_record(simulation: Simulation) -> list[list[str]]:
             return record
         case [["fault", *words]]:
             raise CheckError(" ".join(words))
-    errors = re.findall(r"^\s*(\w*(?:Error|Failure)\b.*)", simulation.log(), re.MULTILINE)
-    cause = errors[-1] if errors else simulation.log().strip().rpartition("\n")[2].strip()
+    errors = re.findall(r"^\s*(\w*(?:Error|Failure)\b.*)", log, re.MULTILINE)
+    cause = errors[-1] if errors else log.strip().rpartition("\n")[2].strip()
     if re.search("ValueError.*Logic", cause):
         cause = "an output of the core is unknown (X or Z)"
     raise CheckError(f"the simulation stopped early: {cause[:200] or 'no reason was given'}")

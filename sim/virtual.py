@@ -6,7 +6,6 @@ import os
 import platform
 import shlex
 import shutil
-import subprocess
 import tempfile
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -26,6 +25,7 @@ from ..hdl.synthesis import run_yosys
 from ..hdl.uart import MIN_DIVISOR
 from ..model import CheckError
 from ..model.files import write_atomically
+from ..model.tools import run_tool
 
 CAPACITY = Capacity(inputs=256, links=250, weights=32_000, classes=256, order=16, terms=64, input_bits=16)
 RING_WORDS = 1 << 17
@@ -127,11 +127,7 @@ def compile_design(
         Path(folder, "design.cc").write_text(design)
         Path(folder, "harness.cc").write_text(harness)
         command = [*compiler, *options, "-I", str(runtime), "harness.cc", "-o", name]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-        if done.returncode:
-            raise CheckError(
-                f"{compiler[0]} could not compile the virtual board: {done.stderr[:300].strip()}"
-            )
+        run_tool(f"the C++ compiler {compiler[0]}", command, Path(folder))
         write_atomically(library, Path(folder, name).read_bytes())
     return library
 

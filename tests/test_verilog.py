@@ -190,8 +190,8 @@ def test_the_register_map(tmp_path):
     (tmp_path / "weights.mem").write_text(memory_file(model.network))
     simulation = Simulation("icarus", tmp_path, ["pisigma_core.v"], "pisigma_core")
     simulation.build()
-    simulation.run("axi_lite_bench", lambda: 0, quiet_seconds=300)
-    assert (tmp_path / "passed").exists(), simulation.log()
+    log = simulation.run("axi_lite_bench", lambda: 0, quiet_seconds=300)
+    assert (tmp_path / "passed").exists(), log
 
 
 @pytest.mark.parametrize(
