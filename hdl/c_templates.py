@@ -1,6 +1,7 @@
 """The text of the C header. `$p` is the prefix of functions, and `$P` that of macros.
 
 It assumes nothing that C99 leaves open: `int` may have 16 bits, and no negative number is shifted.
+It also holds under `-ffast-math`, which lets the compiler regroup sums and assume that numbers are finite.
 """
 
 OPENING = """\
@@ -65,6 +66,22 @@ $links\
 """
 
 ENCODE = """
+/* 1 or -1 for an infinity, 2 for NaN, and otherwise 0. It reads the bits, because -ffast-math drops
+ * any comparison that would tell. A double may have 32 bits or 64. */
+static inline int ${p}_not_finite(const double *value)
+{
+    union { unsigned char bytes[8]; uint32_t narrow; uint64_t wide; } copy = {{0}};
+    const uint64_t sign = UINT64_C(1) << (sizeof *value == 4 ? 31 : 63);
+    const uint64_t infinity = sizeof *value == 4 ? UINT64_C(0xff) << 23 : UINT64_C(0x7ff) << 52;
+    uint64_t bits;
+    unsigned i;
+
+    for (i = 0; i < sizeof *value; i++) copy.bytes[i] = ((const volatile unsigned char *)value)[i];
+    bits = sizeof *value == 4 ? copy.narrow : copy.wide;
+    if ((bits & ~sign) == infinity) return bits & sign ? -1 : 1;
+    return (bits & ~sign) > infinity ? 2 : 0;
+}
+
 /* A number goes in as it is, and a category as its code. NaN marks a missing value in either.
  * The result equals the software's where double has 64 bits. */
 static inline void ${p}_encode(const double row[${P}_COLUMNS], int16_t inputs[${P}_INPUTS])
@@ -73,13 +90,16 @@ static inline void ${p}_encode(const double row[${P}_COLUMNS], int16_t inputs[${
     int column, code;
 
     for (column = 0; column < ${P}_COLUMNS; column++) {
-        double value = row[column];
+        const int special = ${p}_not_finite(&row[column]);
+        /* Being volatile, it is rounded after each step, and no two steps are merged. */
+        volatile double value = special ? columns[column].median : row[column];
         int32_t whole;
         for (code = 0; code < columns[column].categories; code++)
-            *inputs++ = value >= code && value < code + 1 ? $one : 0;
+            *inputs++ = !special && value >= code && value < code + 1 ? $one : 0;
         if (columns[column].categories) continue;
-        if (!(value < 0 || value >= 0)) value = columns[column].median;
-        value = (value - columns[column].centre) * columns[column].scale;
+        value = value - columns[column].centre;
+        value = value * columns[column].scale;
+        if (special == 1 || special == -1) value = special < 0 ? $lowest : $highest;
         whole = value < $lowest ? $lowest : value > $highest ? $highest : (int32_t)value;
         *inputs++ = (int16_t)(whole > $lowest && value < whole ? whole - 1 : whole);
     }
@@ -154,9 +174,11 @@ static inline double ${p}_predict(const double row[${P}_COLUMNS])
 {
     int16_t inputs[${P}_INPUTS];
     int32_t scores[${P}_OUTPUTS];
+    volatile double scaled; /* Keeps the product and the sum from being fused. */
     ${p}_encode(row, inputs);
     ${p}_scores(inputs, scores);
-    return scores[0] * $scale + $offset;
+    scaled = scores[0] * $scale;
+    return scaled + $offset;
 }
 """
 
