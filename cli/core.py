@@ -1,12 +1,17 @@
 """The options that say which core to make. A decorated command gets them as one argument, `core`."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from .link import learn_option
+
+if TYPE_CHECKING:
+    from ..hdl.options import CoreOptions
 
 _OPTIONS = (
     click.option("--frozen", is_flag=True, help="Make the weights constants: one row a clock, no RAM."),
@@ -32,10 +37,57 @@ def core_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def with_core(*arguments: Any, **given: Any) -> Any:
         from ..hdl.options import CoreOptions
+        from ..model import InputError
 
         chosen = {name: given.pop(name) for name in CoreOptions.__struct_fields__}
+        if chosen["frozen"] and not chosen["dsp"]:
+            raise InputError("a frozen core never uses DSP blocks; leave out --no-dsp")
         return command(*arguments, core=CoreOptions(**chosen), **given)
 
     for option in reversed(_OPTIONS):
         option(with_core)
     return with_core
+
+
+def given_options(names: Iterable[str]) -> dict[str, Any]:
+    """The values of those of the running command's parameters that the user gave."""
+    context = click.get_current_context()
+    return {
+        name: context.params[name]
+        for name in names
+        if context.get_parameter_source(name) is not ParameterSource.DEFAULT
+    }
+
+
+def spelled(name: str) -> str:
+    """The option that sets this field of `CoreOptions`."""
+    return "--no-dsp" if name == "dsp" else f"--{name.replace('_', '-')}"
+
+
+def contradicted(written: "CoreOptions", given: Mapping[str, Any]) -> str | None:
+    """The first of the `given` options that a core was not written with."""
+    return next((spelled(name) for name, value in given.items() if getattr(written, name) != value), None)
+
+
+def find_core(place: Path, name: str | None) -> tuple[Path, str]:
+    """A written core's file and text. In a folder: the one named, else the default one or the only one."""
+    from ..hdl.header import options_in
+    from ..hdl.options import DEFAULT_NAME
+    from ..model import InputError
+
+    def text(file: Path) -> str:
+        try:
+            return file.read_text(errors="replace")
+        except OSError as error:
+            raise InputError(f"cannot read {file}: {error.strerror}") from None
+
+    path = place if place.is_file() else place / f"{name or DEFAULT_NAME}.v"
+    if not path.is_file() and not name:
+        files = filter(Path.is_file, place.glob("*.v"))
+        cores = [
+            file for file in files if file.with_stem(f"{file.stem}_tb").is_file() or options_in(text(file))
+        ]
+        path = cores[0] if len(cores) == 1 else path
+    if not path.is_file():
+        raise InputError(f"there is no {path}; write it with `pisigma verilog`, or give its --name")
+    return path, text(path)

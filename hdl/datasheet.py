@@ -11,6 +11,7 @@ from .design import Design
 from .image import lane_bits
 from .learner.axi_lite import LearningAxiLite
 from .learner.sizes import ring_rows, worst_delay
+from .raw import RawInputs
 from .verilog import ports_of
 
 _PORTS = {
@@ -86,27 +87,38 @@ def _rows_in(design: Design) -> list[str]:
         if packing.whole_rows
         else f"A row is {packing.inputs} beats, one for each input, in this order. The core counts them."
     )
-    coding = "0 or 1" if packing.input_bits == 1 else f"{packing.input_bits}-bit two's complement"
-    rule = (
-        f"A value is {coding}, in the low bits of its field. Where there is a formula, round it down and "
-        f"clip it to {bounds[0]}..{bounds[-1]}."
+    coding = "0 or 1" if shape.input_bits == 1 else f"{shape.input_bits}-bit two's complement"
+    encoded = (
+        f"{'An encoded' if design.raw else 'A'} value is {coding}, in the low bits of its field. Where there "
+        f"is a formula, round it down and clip it to {bounds[0]}..{bounds[-1]}."
     )
+    rules = [layout, *([_raw_rule(design.raw)] if design.raw else [])]
+    rules += [encoded] if not design.raw or design.raw.has_encoded_inputs else []
     rows = []
     for column in design.model.encoder.columns:
         if isinstance(column, Category):
             for level in column.levels:
                 rows.append((len(rows), _code(column.name), f"{shape.one} for {_code(level)}, else 0", "0"))
+        elif design.raw and len(rows) in design.raw.columns:
+            held = design.raw.port_range
+            send = f"`x` as it is, within {held[0]}..{held[-1]}"
+            rows.append((len(rows), _code(column.name), send, round(column.median)))
         else:
-            is_raw = design.raw is not None and len(rows) in design.raw.columns
-            rows.append(
-                (len(rows), _code(column.name), *_number(column, is_raw, packing.input_range, bounds))
-            )
-    return [f"{layout} {rule}", _table(("Input", "Column", "Send", "If missing"), rows)]
+            rows.append((len(rows), _code(column.name), *_formula(column, bounds)))
+    return [" ".join(rules), _table(("Input", "Column", "Send", "If missing"), rows)]
 
 
-def _number(column: Number, is_raw: bool, field: range, bounds: range) -> tuple[str, int]:
-    if is_raw:
-        return f"`x` as it is, within {field[0]}..{field[-1]}", round(column.median)
+def _raw_rule(raw: RawInputs) -> str:
+    stated = raw.encoder.raw_range
+    coding = "two's complement" if raw.port.signed else "unsigned"
+    rule = f"A raw value is {raw.port.width}-bit {coding}, in the low bits of its field"
+    rule += f", for the model's raw range of {stated[0]}..{stated[1]}." if stated else "."
+    if raw.port.signed:
+        return f"{rule} Widen a narrower unsigned reading with zeros, and a signed one with its sign bit."
+    return f"{rule} Widen a narrower reading with zeros."
+
+
+def _formula(column: Number, bounds: range) -> tuple[str, int]:
     missing = min(max((column.median - column.centre) * column.scale, bounds[0]), bounds[-1])
     sign = "+" if column.centre < 0 else "-"
     return f"`(x {sign} {abs(column.centre)!r}) * {column.scale!r}`", int(missing // 1)
@@ -148,7 +160,6 @@ def _loading(design: Design) -> list[str]:
     address = f"u * {shape.fan_in} + j"
     if lanes > 1:
         address = f"(u / {lanes} * {shape.fan_in} + j) * {1 << lane_bits(lanes)} + u % {lanes}"
-    options = f"--lanes {design.options.lanes}{'' if design.options.dsp else ' --no-dsp'}"
     in_flight = "either model" if design.raw else "the old weights"
     parts = [
         "## Loading weights",
@@ -156,9 +167,9 @@ def _loading(design: Design) -> list[str]:
         f"Rows that are already complete finish on {in_flight}, later rows use the new weights, and no row "
         "sees a mix. The switch waits for those rows to be answered, and later ones wait for the switch. "
         "After it, the spare bank holds the previous weights.",
-        f"`pisigma export MODEL --mem {options}` gives the words in address order: weight `j` (bias, inputs, "
-        f"links) of unit `u` (counted through all outputs) is word `{address}`. The model must have this "
-        f"one's shape{', links' * bool(shape.links)}{' and input scaling' * bool(design.raw)}.",
+        f"`pisigma export MODEL --for {design.options.name}.v` gives the words in address order: weight `j` "
+        f"(bias, inputs, links) of unit `u` (counted through all outputs) is word `{address}`. It refuses a "
+        "model whose columns, classes, scaling, shape or links are not this one's.",
     ]
     if bus := design.bus:
         registers = [

@@ -1,18 +1,17 @@
 # amaranth: UnusedElaboratable=no
 """A model and the options, put together as one core."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from ..model import Model, Values
 from .axi_lite import AxiLite
 from .flashable import FlashableCore
 from .frozen import FrozenCore
+from .header import header
 from .learner.axi_lite import LearningAxiLite
 from .learner.core import LearningCore
 from .options import CoreOptions
@@ -20,8 +19,6 @@ from .raw import RawInputs
 from .streams import Core
 from .vectors import extreme_inputs
 from .verilog import check_name, to_verilog
-
-_OPTIONS_LINE = "// pisigma options: "
 
 
 class Rows(NamedTuple):
@@ -58,8 +55,7 @@ class Design:
 
     @cached_property
     def verilog(self) -> str:
-        options = msgspec.json.encode(self.options).decode()
-        return f"{_OPTIONS_LINE}{options}\n{to_verilog(self.core, self.options.name)}"
+        return header(self.model, self.options) + to_verilog(self.core, self.options.name)
 
     def table_rows(self, columns: Sequence[Values]) -> Rows:
         """From the values of the encoder's columns."""
@@ -69,12 +65,3 @@ class Design:
     def extreme_rows(self, count: int) -> Rows:
         encoded = extreme_inputs(self.model.network, count)
         return Rows(*self.raw.near(encoded)) if self.raw else Rows(encoded, encoded)
-
-
-def options_in(verilog: str) -> CoreOptions | None:
-    """The options that a file was written with, if it still says."""
-    found = re.search(rf"^{_OPTIONS_LINE}(.*)", verilog, re.MULTILINE)
-    try:
-        return msgspec.json.decode(found[1], type=CoreOptions) if found else None
-    except msgspec.DecodeError:
-        return None

@@ -4,77 +4,117 @@
 # pyright: reportReturnType=false, reportOperatorIssue=false
 # (Amaranth's operators and views are typed at run time.)
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value, signed
 from amaranth.lib import data
 from amaranth.lib.memory import Memory
 
 from ..model import Encoder, InputError, Number, Values
-from ..model.shape import input_range, signed_bits
+from ..model.shape import input_range, signed_bits, signed_range
 from .arithmetic import counter, multiply, register, saturate, wire
 from .streams import Core, Wrapper, whole_bytes
 
 _MAX_RAW_BITS = 48
+# With no range stated, the port must take a 16-bit ADC, signed or not.
+_ADC_ENDS = -(2**15), 2**16 - 1
+
+
+def raw_columns(encoder: Encoder) -> dict[int, Number]:
+    """The columns that go in raw, by the position of their input."""
+    return {
+        index: column
+        for index, column in enumerate(encoder.input_columns)
+        if isinstance(column, Number) and column.integers
+    }
+
+
+def raw_port(encoder: Encoder) -> Shape:
+    """The width and the signedness of a raw input: those of the encoder's `raw_range`, if it has one.
+
+    Otherwise it is signed whole bytes that hold an ADC's values, the training values, and every value that
+    the encoding does not saturate.
+    """
+    if encoder.raw_range:
+        return Shape.cast(range(encoder.raw_range[0], encoder.raw_range[1] + 1))
+    bounds, ends = input_range(encoder.input_bits), [*_ADC_ENDS]
+    for column in raw_columns(encoder).values():
+        ends += [*(column.integers or ()), _least(column, bounds[1]) - 1, _least(column, bounds[-1])]
+    return signed(whole_bytes(signed_bits(range(min(ends), max(ends) + 1))))
 
 
 class RawInputs(Wrapper):
-    """`core`, with the encoder's integer columns taken raw. Other inputs are still sent encoded.
+    """A core that takes the encoder's integer columns as they are. Other inputs are still sent encoded.
 
-    `columns` maps the position of each raw input to its column. All inputs have the same signed width,
-    which holds every value that the encoding does not saturate.
+    `columns` maps the position of each raw input to its column. A raw input has the shape `port`, which
+    holds the values in `port_range`. Each input is in the low bits of its field, and the rest are ignored.
     """
 
     def __init__(self, core: Core, encoder: Encoder, *, dsp: bool = True) -> None:
         self.encoder, self._dsp = encoder, dsp
-        self.columns = {
-            index: column
-            for index, column in enumerate(encoder.input_columns)
-            if isinstance(column, Number) and column.integers
-        }
+        self.columns, self.port = raw_columns(encoder), raw_port(encoder)
         if not self.columns:
             raise InputError(
                 "no column held only integers in training, so none can go in raw; leave out --raw-inputs"
             )
-        bits = max(encoder.input_bits, *(self._raw_bits(column) for column in self.columns.values()))
-        packing = replace(core.packing, input_bits=whole_bytes(bits))
+        for column in self.columns.values():
+            if column.integer_form()[2] > _MAX_RAW_BITS:
+                raise InputError(
+                    f"column {column.name!r} has a scale that is too fine to go in raw; "
+                    "leave out --raw-inputs"
+                )
+        if self.port.width > _MAX_RAW_BITS:
+            raise InputError(f"a raw port would need {self.port.width} bits; train with a --raw-range")
+        self.port_range = signed_range(self.port.width) if self.port.signed else range(1 << self.port.width)
+        bits = max(self.port.width, encoder.input_bits if self.has_encoded_inputs else 0)
+        packing = replace(core.packing, input_bits=bits)
         super().__init__(core, packing, core.latency + (1 if packing.whole_rows else 2))
 
-    def _raw_bits(self, column: Number) -> int:
-        bounds = input_range(self.encoder.input_bits)
-        ends = [*(column.integers or ()), _least(column, bounds[1]) - 1, _least(column, bounds[-1])]
-        bits = signed_bits(range(min(ends), max(ends) + 1))
-        if max(bits, column.integer_form()[2]) > _MAX_RAW_BITS:
-            raise InputError(
-                f"column {column.name!r} has a scale that is too fine to go in raw; leave out --raw-inputs"
-            )
-        return bits
+    @property
+    def has_encoded_inputs(self) -> bool:
+        return len(self.columns) < len(self.encoder.input_columns)
+
+    def check(self, columns: Sequence[Values]) -> None:
+        """Refuse values of the encoder's columns that the port cannot take."""
+        low, high = self.port_range[0], self.port_range[-1]
+        for index, values in self._raw_values(columns):
+            name = self.columns[index].name
+            if len(rows := np.flatnonzero(values != np.floor(values))):
+                raise InputError(
+                    f"column {name!r} holds {values[rows[0]]:.15g}, and a raw input must be an integer"
+                )
+            if len(rows := np.flatnonzero((values < low) | (values > high))):
+                raise InputError(
+                    f"column {name!r} holds {values[rows[0]]:.15g}, which does not fit the raw port's "
+                    f"{low}..{high} ({len(rows):,} of its {len(values):,} values do not); "
+                    "train with a --raw-range that holds them"
+                )
 
     def sent(self, columns: Sequence[Values]) -> np.ndarray:
         """[row, input] integers for `s_axis`, from the values of the encoder's columns."""
-        inputs, bounds = self.encoder.encode(columns).astype(np.int64), self.packing.input_range
+        inputs = self.encoder.encode(columns).astype(np.int64)
+        self.check(columns)
+        for index, values in self._raw_values(columns):
+            inputs[:, index] = values
+        return inputs
+
+    def _raw_values(self, columns: Sequence[Values]) -> Iterator[tuple[int, np.ndarray]]:
         by_name: dict[str, Any] = dict(zip(self.encoder.names, columns, strict=True))
         for index, column in self.columns.items():
-            values = np.where(np.isnan(by_name[column.name]), column.median, by_name[column.name])
-            if len(fractions := values[values != np.floor(values)]):
-                raise InputError(
-                    f"column {column.name!r} holds {fractions[0]:g}, and a raw input must be an integer"
-                )
-            inputs[:, index] = values.astype(np.float64).clip(bounds[0], bounds[-1])
-        return inputs
+            values = np.asarray(by_name[column.name], np.float64)
+            yield index, np.where(np.isnan(values), column.median, values)
 
     def near(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows to send that try the rounding and saturation around these encoded ones, and their encoding."""
         sent, encoded, rng = inputs.astype(np.int64), inputs.copy(), np.random.default_rng(0)
-        field, bounds = self.packing.input_range, input_range(self.encoder.input_bits)
+        field, bounds = self.port_range, input_range(self.encoder.input_bits)
         for index, column in self.columns.items():
             wanted = inputs[:, index]
-            raw = np.array([_least(column, value) for value in wanted.tolist()]) - rng.integers(
-                2, size=len(inputs)
-            )
+            steps = [min(max(_least(column, value), field[0]), field[-1] + 1) for value in wanted.tolist()]
+            raw = np.array(steps) - rng.integers(2, size=len(inputs))
             far = rng.random(len(inputs)) < 0.5
             raw[far & (wanted == bounds[0])], raw[far & (wanted == bounds[-1])] = field[0], field[-1]
             sent[:, index] = raw.clip(field[0], field[-1])
@@ -99,11 +139,14 @@ class RawInputs(Wrapper):
         """Each input has its own constants, so a few adders do."""
         encoded = []
         for index in range(self.packing.inputs):
-            value = self.packing.input_of(self.s_axis.tdata, index)
+            field = self.s_axis.tdata.word_select(index, self.packing.input_field)
+            value = self.core.packing.input_of(field)
             if column := self.columns.get(index):
+                value = self._raw_input_of(field)
                 gain, offset, shift = column.integer_form()
                 rows = [value.shift_left(bit) for bit in range(gain.bit_length()) if gain >> bit & 1]
-                value = self._saturate(wire(m, f"scaled_{index}", (sum(rows) + offset).shift_right(shift)))
+                total = sum(rows) + Const(offset, signed(offset.bit_length() + 1))
+                value = self._saturate(wire(m, f"scaled_{index}", total.shift_right(shift)))
             encoded.append(register(self.encoder.input_bits, f"encoded_{index}"))
             with m.If(advance):
                 m.d.sync += encoded[-1].eq(value)
@@ -117,6 +160,8 @@ class RawInputs(Wrapper):
         records = [
             {"gain": gain << shift - own, "offset": offset << shift - own} for gain, offset, own in forms
         ]
+        if self.has_encoded_inputs:
+            records = [record | {"is_raw": int(i in self.columns)} for i, record in enumerate(records)]
         layout = data.StructLayout(
             {
                 key: signed(max(Const(record[key]).shape().width for record in records) + 1)
@@ -128,18 +173,27 @@ class RawInputs(Wrapper):
         constant = constants.read_port()
         m.d.comb += [constant.addr.eq(position), constant.en.eq(advance)]
 
-        raw = register(signed(self.packing.input_bits), "raw")
+        beat = register(self.packing.input_bits, "raw")
+        raw = self._raw_input_of(beat)
+        if self.has_encoded_inputs:
+            raw = Mux(constant.data.is_raw, raw, self.core.packing.input_of(beat))
+        raw = wire(m, "operand", raw, signed(len(beat) + (not self.port.signed)))
         value = (
             multiply(m, "gained", raw, constant.data.gain, self._dsp) + constant.data.offset
         ).shift_right(shift)
         scaled = register(value.shape(), "scaled")
         with m.If(advance):
-            m.d.sync += [raw.eq(self.s_axis.tdata), scaled.eq(value)]
+            m.d.sync += [beat.eq(self.s_axis.tdata), scaled.eq(value)]
             with m.If(self.s_axis.tvalid):
                 m.d.sync += position.eq(Mux(position == count - 1, 0, position + 1))
         return [self._saturate(scaled)]
 
+    def _raw_input_of(self, field: Value) -> Value:
+        value = field[: self.port.width]
+        return value.as_signed() if self.port.signed else value
+
     def _saturate(self, value: Value) -> Value:
+        """`value` is signed."""
         return value > 0 if self.encoder.input_bits == 1 else saturate(value, self.encoder.input_bits)
 
 

@@ -81,6 +81,9 @@ def verify(
         source = verilog.read_bytes() if verilog else design.verilog.encode()
     except OSError as error:
         raise InputError(f"cannot read {verilog}: {error.strerror}") from None
+    if design.raw:
+        # Rows that the sample leaves out must fit the port too.
+        design.raw.check(columns)
     budget = Budget.of(design, source, len(columns[0]), seconds, simulator, waves is not None)
     chosen = np.linspace(0, len(columns[0]) - 1, budget.rows).round().astype(int)
     table = design.table_rows([column[chosen] for column in columns])

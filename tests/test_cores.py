@@ -103,7 +103,7 @@ def mixed_columns(rows=60):
         rng.integers(-12, 8, rows).astype(float),
         rng.integers(0, 3_000_000, rows).astype(float),
     ]
-    columns[0][:3] = np.nan, 1e12, -1e12
+    columns[0][:3] = np.nan, 2**23 - 1, -(2**23)
     return columns
 
 

@@ -1,8 +1,11 @@
 """`pisigma export`: a model as a C header, or its weights as a memory file."""
 
+from pathlib import Path
+
 import click
 
-from ..console import json_option, show
+from ..console import json_option, say, show
+from ..core import contradicted, find_core, given_options, spelled
 
 
 @click.command("export")
@@ -10,20 +13,37 @@ from ..console import json_option, show
 @click.argument("file", required=False)
 @click.option("--c", "as_c", is_flag=True, help="A C99 header with no dependencies, input encoding included.")
 @click.option("--mem", "as_memory", is_flag=True, help="The flashable core's weights, for $readmemh.")
+@click.option(
+    "--for",
+    "rtl",
+    type=Path,
+    metavar="DIR",
+    help="The weights for the core that was written here. A model that does not suit it is refused.",
+)
 @click.option("-o", "--out", metavar="FILE", help="Another way to give FILE.")
-@click.option("--name", default="pisigma", help="With --c: the prefix of the header's names.")
+@click.option(
+    "--name", default="pisigma", help="With --c: the prefix of the header's names. With --for: which core."
+)
 @click.option("--lanes", type=int, default=1, help="With --mem: the lanes of the core that it is for.")
-@click.option("--no-dsp", is_flag=True, help="With --mem: it is for a core made with --no-dsp.")
+@click.option(
+    "--no-dsp",
+    "dsp",
+    flag_value=False,
+    default=True,
+    show_default=False,
+    help="With --mem: it is for a core made with --no-dsp.",
+)
 @json_option
 def command(
     model_path: str,
     file: str | None,
     as_c: bool,
     as_memory: bool,
+    rtl: Path | None,
     out: str | None,
     name: str,
     lanes: int,
-    no_dsp: bool,
+    dsp: bool,
     as_json: bool,
 ) -> None:
     """Write a model as a C header or a memory file, to FILE or else to standard output.
@@ -31,19 +51,32 @@ def command(
     \b
     Examples:
       pisigma export model.json --c model.h
-      pisigma export model.json --mem weights.mem --lanes 4
+      pisigma export model.json --for rtl weights.mem
     """
     from ...hdl.c_header import c_header
+    from ...hdl.header import check_loadable
     from ...hdl.image import memory_file
     from ...model import InputError, Model
     from ...model.files import check_output, write_atomically
 
-    if as_c == as_memory or (file and out):
-        raise InputError("give one of --c and --mem, and at most one file to write")
-    model, path = Model.load(model_path), file or out
-    text = c_header(model, name) if as_c else memory_file(model.network, lanes, not no_dsp)
+    if as_c == (as_memory or rtl is not None) or (file and out):
+        raise InputError("give one of --c and --mem (or --for), and at most one file to write")
+    given = given_options(["name", "lanes", "dsp"])
+    mode, unusable = ("--c", ["lanes", "dsp"]) if as_c else ("--mem", [] if rtl else ["name"])
+    if options := [spelled(option) for option in unusable if option in given]:
+        raise InputError(f"{mode} has no use for {' or '.join(options)}")
+    model, path, verilog = Model.load(model_path), file or out, None
+    if rtl:
+        verilog, source = find_core(rtl, given.get("name"))
+        core = check_loadable(model, source, str(verilog))
+        if option := contradicted(core, given):
+            raise InputError(f"{verilog} was not written with this {option}; leave it out")
+        lanes, dsp = core.lanes, core.dsp
+    text = c_header(model, name) if as_c else memory_file(model.network, lanes, dsp)
+    if as_memory and not rtl:
+        say("These weights suit only a core of the same scaling, shape and links. --for DIR checks that.")
     if path:
-        check_output(path, [model_path])
+        check_output(path, [model_path, verilog])
         write_atomically(path, text)
         show({"file": path}, [("Wrote", path)], as_json)
     elif as_json:

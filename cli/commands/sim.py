@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from click.core import ParameterSource
 
 from ..console import json_option, progress, say, show
-from ..core import core_options
+from ..core import contradicted, core_options, find_core, given_options
 from ..tables import prediction_table_options
 
 if TYPE_CHECKING:
@@ -118,26 +117,13 @@ def command(
 
 def _written_core(rtl: Path, core: "CoreOptions") -> "tuple[Path, CoreOptions]":
     """The file to check, and the options that it was written with. One that does not say has the user's."""
-    import msgspec
+    from ...hdl.header import options_in
+    from ...model import CheckError
 
-    from ...hdl.design import options_in
-    from ...model import CheckError, InputError
-
-    context = click.get_current_context()
-    given = {
-        name: value
-        for name, value in msgspec.structs.asdict(core).items()
-        if context.get_parameter_source(name) is not ParameterSource.DEFAULT
-    }
-    path = rtl if rtl.is_file() else rtl / f"{core.name}.v"
-    if not path.is_file() and "name" not in given:
-        cores = [other for other in rtl.glob("*.v") if other.with_name(f"{other.stem}_tb.v").is_file()]
-        path = cores[0] if len(cores) == 1 else path
-    if not path.is_file():
-        raise InputError(f"there is no {path}; write it with `pisigma verilog`, or give its --name")
-    written = options_in(path.read_text(errors="replace")) or core
-    if other := [name for name, value in given.items() if getattr(written, name) != value]:
-        option = "--no-dsp" if other[0] == "dsp" else f"--{other[0].replace('_', '-')}"
+    given = given_options(core.__struct_fields__)
+    path, verilog = find_core(rtl, given.get("name"))
+    written = options_in(verilog) or core
+    if option := contradicted(written, given):
         raise CheckError(
             f"{path} was not written with this {option}; leave it out to check the file as it is"
         )

@@ -20,7 +20,8 @@ HERE = Path(__file__).resolve().parent
 def main():
     iris = load_iris()
     millimetres = np.rint(iris.data * 10).astype(int)
-    # The same readings give the same scaling. The second model's bins are numbered the other way round.
+    # The same readings give the same scaling, which `export --for` checks.
+    # The second model's bins are numbered the other way round.
     first, retrained = (
         PiSigmaClassifier(orders=(2,), random_state=0).fit(millimetres, bins)
         for bins in (iris.target, 2 - iris.target)
@@ -38,7 +39,7 @@ def main():
         np.savetxt(folder / "readings.mem", rows, "%02x")
         pisigma = sys.executable, "-m", "pisigma.cli"
         run(*pisigma, "verilog", "first.json", "--out", ".", "--name", "flower", "--raw-inputs")
-        run(*pisigma, "export", "retrained.json", "--mem", "retrained.mem")
+        run(*pisigma, "export", "retrained.json", "--for", "flower.v", "retrained.mem")
         sources = "flower.v", HERE / "sorter.v", HERE / "sorter_tb.v"
         run("iverilog", "-g2005", f"-Psorter_tb.READINGS={rows.size}", "-o", "sorter", *sources)
         classes = [int(found) for found in re.findall(r"class (\d+)", run("vvp", "sorter"))]

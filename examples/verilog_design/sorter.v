@@ -36,7 +36,7 @@ module sorter (
   flower classifier (
     .clk(clk),
     .rst(rst),
-    .s_axis_tdata({8'd0, millimetres}),
+    .s_axis_tdata({16'd0, millimetres}),
     .s_axis_tvalid(reading_valid),
     .s_axis_tready(reading_ready),
     .m_axis_tdata(answer),
