@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..console import json_option, progress, say, show
+from ..core import given_options
 from ..link import PORT_HELP, baud_option
 from ..tables import prediction_table_options
 
@@ -79,12 +80,13 @@ def command(
       pisigma learn model.json train.csv --from-scratch -o new.json
     """
     import msgspec
+    import numpy as np
 
     from ...model import InputError, Model
     from ...model.files import check_output
     from ...model.history import History
     from ...model.learning import row_losses
-    from ...trainer.learning.defaults import blank, default_controls, samples_of, stratified
+    from ...trainer.learning.defaults import blank, default_controls, rows_to_store, samples_of
     from ...trainer.scoring import scores
     from ...trainer.tables import read_for
     from ..scoring import score, surprise_lines
@@ -93,6 +95,8 @@ def command(
         raise InputError("a --port is given twice; each island needs a board of its own")
     if ports and islands not in (None, len(ports)):
         raise InputError("each --port is one island; leave out --islands")
+    if not ports and given_options(["baud"]):
+        raise InputError("the software twin has no serial port; give a --port, or leave out --baud")
     given = Model.load(model_file)
     model = blank(given) if fresh else given
     check_output(out, [model_file, source])
@@ -105,12 +109,19 @@ def command(
         learners, room, clock_hz = (
             _boards(model, ports, baud, stack) if ports else _twins(model, islands or 1)
         )
-        chosen = stratified(samples[:, 0], min(room, most_rows or room), model.shape.classes > 0, seed)
-        if len(chosen) < len(samples):
+        limit = min(room, most_rows or room)
+        chosen = rows_to_store(samples[:, 0], model.target.classes, limit, seed, fresh)
+        distinct, copies = np.unique(chosen, return_counts=True)
+        if len(distinct) < len(chosen) or len(chosen) < min(limit, len(samples)):
+            say(
+                f"Gave each class an equal share of {len(chosen):,} stored rows, so that none is forgotten. "
+                f"They are {len(distinct):,} of the table's {len(samples):,}."
+            )
+        elif len(chosen) < len(samples):
             why = "" if len(chosen) < room else ", which is all that the learner's memory holds"
             say(f"Took a stratified sample of {len(chosen):,} of the {len(samples):,} rows{why}.")
-        samples, data = samples[chosen], data.take(chosen)
-        tuning |= {"random_start": fresh, "count_errors": loss == "errors"}
+        data, inputs, samples = data.take(distinct), samples[distinct, 1:], samples[chosen]
+        tuning |= {"random_start": fresh, "count_errors": loss == "errors", "copies": int(copies.max())}
         tuning["random_base"] = strategy == "rand/1" if strategy else None
         controls = [default_controls(model, samples, seed, island=i, **tuning) for i in range(len(learners))]
         with progress() as report:
@@ -130,7 +141,7 @@ def command(
         for learner in learners:
             learner.stop(learnt.network)
 
-    before, after = (score(each, data, scores(each.network, samples[:, 1:])) for each in (model, learnt))
+    before, after = (score(each, data, scores(each.network, inputs)) for each in (model, learnt))
     measure, form = ("accuracy", ".2%") if model.shape.classes else ("r2", ".4f")
     first_loss = int(row_losses(model.network, samples, controls[0]).sum())
     result = {
@@ -155,7 +166,7 @@ def command(
         (
             after.summary[0][0],
             f"from {before.result[measure]:{form}} to {after.result[measure]:{form}}, "
-            f"on the {len(samples):,} rows that it learnt from",
+            f"on the {len(data):,} rows that it learnt from",
         ),
         ("Written", str(out)),
     ]

@@ -1,7 +1,7 @@
 """Turning a model and labelled rows into what a learner takes: samples, and controls that suit its scale."""
 
-import logging
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
@@ -19,6 +19,7 @@ from ...model.learning import (
 )
 from ...model.shape import signed_range
 from ..dataset import Dataset
+from ..tables.wording import counted, listed, quoted
 
 # In logits: the lead that a class should have, and the least shortfall at which a row's loss stops growing.
 _MARGIN, _CEILING = 3.0, 7.0
@@ -33,6 +34,12 @@ _REGRESSION_CEILING = 3.0
 _FRESH_LOGIT = 1.1
 # Weights that a trial changes, on average: to adapt, and from random weights.
 _MUTATED_WEIGHTS, _FRESH_MUTATED_WEIGHTS = 4.0, 2.0
+# The loss is a sum over rows, so it gives up a class that is outnumbered by more than this.
+_FAIR_RATIO = 1.5
+# A row that is stored more often than this is learnt by heart, and says no more about its class.
+_MOST_COPIES = 2
+# A class with fewer rows would hold every other class down to a sample too small to learn from.
+_FEWEST_ROWS = 20
 
 
 def blank(model: Model) -> Model:
@@ -55,14 +62,57 @@ def samples_of(model: Model, data: Dataset) -> np.ndarray:
             )
     else:
         bounds = signed_range(LABEL_BITS)
-        wanted = np.rint((np.asarray(data.labels) - target.offset) / target.scale)
-        labels = wanted.clip(bounds[0], bounds[-1])
-        if clipped := np.count_nonzero(labels != wanted):
+        values = np.asarray(data.labels)
+        labels = np.rint((values - target.offset) / target.scale)
+        if len(outside := values[(labels < bounds[0]) | (labels > bounds[-1])]):
             low, high = target.values(np.array([[bounds[0]], [bounds[-1]]]))
-            message = "The learner holds labels from %.4g to %.4g, so %d are clipped."
-            logging.getLogger("pisigma").warning(message, low, high, clipped)
+            raise InputError(
+                f"the label {outside[0]:.15g} is beyond what the learner holds for this model, {low:.6g} to "
+                f"{high:.6g} ({counted(len(outside), 'row')} in all); train a new model"
+            )
     inputs = model.encoder.encode(data.named(model.encoder.names))
     return np.column_stack([labels.astype(np.int16), inputs])
+
+
+def rows_to_store(
+    labels: np.ndarray, classes: Sequence[str], room: int, seed: int, fresh: bool
+) -> np.ndarray:
+    """The numbers of the rows to learn from, at most `room`. Rows that would cost a class are refused.
+
+    Uneven classes get equal shares, unless the weights are `fresh` and so have nothing to forget.
+    """
+    if not classes:
+        return stratified(labels, room, False, seed)
+    counts = np.bincount(labels, minlength=len(classes))
+
+    def named(which: np.ndarray) -> str:
+        return listed([quoted(classes[index]) for index in np.flatnonzero(which).tolist()], len(classes))
+
+    if not counts.all():
+        raise InputError(
+            f"the table has no rows of {named(counts == 0)}, which learning would lose; "
+            "add rows of every class"
+        )
+    chosen = stratified(labels, room, True, seed)
+    taken = np.bincount(labels[chosen], minlength=len(classes))
+    if not taken.all():
+        raise InputError(
+            f"a sample of {counted(room, 'row')} leaves out {named(taken == 0)}, which learning would lose; "
+            f"it needs --rows and a learner's memory of at least {len(classes):,}"
+        )
+    if fresh or counts.max() <= _FAIR_RATIO * counts.min():
+        return chosen
+    share = min(room // len(classes), counts.max())
+    if (scarce := (counts < _FEWEST_ROWS) & (counts * _MOST_COPIES < share)).any():
+        raise InputError(
+            f"the table has too few rows of {named(scarce)}, which learning would lose; "
+            f"give each class at least {_FEWEST_ROWS}"
+        )
+    rng, share = np.random.default_rng(seed), min(share, _MOST_COPIES * counts.min())
+    shares = [
+        np.resize(rng.permutation(np.flatnonzero(labels == index)), share) for index in range(len(classes))
+    ]
+    return rng.permutation(np.concatenate(shares))
 
 
 def stratified(labels: np.ndarray, count: int, has_classes: bool, seed: int) -> np.ndarray:
@@ -83,13 +133,17 @@ def default_controls(
     seed: int = 0,
     *,
     island: int = 0,
+    copies: int = 1,
     random_start: bool = False,
     random_base: bool | None = None,
     count_errors: bool = False,
     crossover: float | None = None,
     target: int = 0,
 ) -> Controls:
-    """Controls to learn from all of `samples`. With `random_start`, `model` should be `blank`."""
+    """Controls to learn from all of `samples`. With `random_start`, `model` should be `blank`.
+
+    `copies` is how often one row can be among them. Its noise counts that many times, and so does the toll.
+    """
     shape = model.shape
     if shape.classes:
         unit, ceiling, margin, toll = 1 / model.target.scale, _CEILING, _MARGIN, _TOLL
@@ -98,7 +152,7 @@ def default_controls(
         unit, ceiling, margin, toll = math.sqrt(np.mean(errors**2)), _REGRESSION_CEILING, 0, _REGRESSION_TOLL
         # An error is then a miss by more than about half of today's typical one.
         ceiling = 2**LEVEL_BITS / 3 if count_errors else ceiling
-    toll *= min(math.sqrt(_FULL_TOLL_WEIGHTS / shape.weights), 1)
+    toll *= copies * min(math.sqrt(_FULL_TOLL_WEIGHTS / shape.weights), 1)
     shift = min(math.ceil(math.log2(max(unit * ceiling / 2**LEVEL_BITS, 1))), 15)
     levels = min(unit / 2**shift, 2**LEVEL_BITS / ceiling)
     if crossover is None:
