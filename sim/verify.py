@@ -81,6 +81,9 @@ def verify(
         source = verilog.read_bytes() if verilog else design.verilog.encode()
     except OSError as error:
         raise InputError(f"cannot read {verilog}: {error.strerror}") from None
+    if design.raw:
+        # Rows that the sample leaves out must fit the port too.
+        design.raw.check(columns)
     budget = Budget.of(design, source, len(columns[0]), seconds, simulator, waves is not None)
     chosen = np.linspace(0, len(columns[0]) - 1, budget.rows).round().astype(int)
     table = design.table_rows([column[chosen] for column in columns])
@@ -180,11 +183,11 @@ def _simulate(simulation: Simulation, rows: int, quiet_seconds: float, progress:
             progress("Simulating", answered, rows)
             return growing.tell()
 
-        simulation.run(f"{__package__}.bench", follow, quiet_seconds)
-    return read_record(simulation)
+        log = simulation.run(f"{__package__}.bench", follow, quiet_seconds)
+    return read_record(simulation, log)
 
 
-def read_record(simulation: Simulation) -> list[list[str]]:
+def read_record(simulation: Simulation, log: str) -> list[list[str]]:
     """What a bench wrote, or a `CheckError` with the reason that it did not finish."""
     record = [line.split() for line in (simulation.folder / RECORD_FILE).read_text().splitlines()]
     # The simulator's exit status says nothing: only the bench's own last word shows that it ran to the end.
@@ -193,8 +196,8 @@ def read_record(simulation: Simulation) -> list[list[str]]:
             return record
         case [["fault", *words]]:
             raise CheckError(" ".join(words))
-    errors = re.findall(r"^\s*(\w*(?:Error|Failure)\b.*)", simulation.log(), re.MULTILINE)
-    cause = errors[-1] if errors else simulation.log().strip().rpartition("\n")[2].strip()
+    errors = re.findall(r"^\s*(\w*(?:Error|Failure)\b.*)", log, re.MULTILINE)
+    cause = errors[-1] if errors else log.strip().rpartition("\n")[2].strip()
     if re.search("ValueError.*Logic", cause):
         cause = "an output of the core is unknown (X or Z)"
     raise CheckError(f"the simulation stopped early: {cause[:200] or 'no reason was given'}")
