@@ -17,11 +17,11 @@ from sklearn import datasets
 from splits import print_heading, print_row, random_split, thesis
 
 from pisigma.boards.toolchains import run_tool
-from pisigma.hdl.design import Design
+from pisigma.hdl.assembly import Assembly
 from pisigma.hdl.frozen import FrozenCore
+from pisigma.hdl.lib.synthesis import synthesise
+from pisigma.hdl.lib.verilog import to_verilog
 from pisigma.hdl.options import CoreOptions
-from pisigma.hdl.synthesis import synthesise
-from pisigma.hdl.verilog import to_verilog
 from pisigma.model import Model, decide
 from pisigma.model.area import frozen_estimate
 from pisigma.sim.verify import verify
@@ -82,7 +82,7 @@ def ours(cache, name, split, budget, seed):
     shape, columns = model.shape, [split[1][column].to_numpy(float) for column in model.encoder.names]
     classes = np.array(model.target.classes)[decide(model.network.scores(model.encoder.encode(columns)))]
     accuracy = 100 * float(np.mean(classes == split[3].astype(str).to_numpy()))
-    verilog, estimate = Design(model, options).verilog, frozen_estimate(model.network)
+    verilog, estimate = Assembly(model, options).verilog, frozen_estimate(model.network)
     size = cached(cache, verilog, lambda: measure(verilog))
     wrong = cached(cache, f"sim {verilog}", lambda: verify(model, columns, options, seconds=None).mismatches)
     network = (

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from scipy.optimize import nnls
 from splits import print_heading, print_row
 
-from pisigma.hdl.area import Parts, flashable_estimate, parts_of
-from pisigma.hdl.flashable import FlashableCore
+from pisigma.hdl.flashable.area import Parts, flashable_estimate, parts_of
+from pisigma.hdl.flashable.core import FlashableCore
+from pisigma.hdl.flashable.schedule import Schedule
 from pisigma.hdl.frozen import FrozenCore
-from pisigma.hdl.schedule import Schedule
-from pisigma.hdl.synthesis import synthesise
-from pisigma.hdl.verilog import to_verilog
+from pisigma.hdl.lib.synthesis import synthesise
+from pisigma.hdl.lib.verilog import to_verilog
 from pisigma.model import Link, Model, Network, Shape
 from pisigma.model.area import frozen_estimate, most_luts
 

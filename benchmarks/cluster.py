@@ -24,13 +24,13 @@ import numpy as np
 from splits import print_heading, print_row, suite, thesis
 
 from pisigma.trainer import PiSigmaClassifier, training
-from pisigma.trainer.cluster.archipelago import Archipelago
 from pisigma.trainer.cluster.checkpoint import Checkpoint
 from pisigma.trainer.cluster.launcher import launch
-from pisigma.trainer.cluster.migration import Migration, Party
 from pisigma.trainer.cluster.mpi import joined
-from pisigma.trainer.cluster.team import Team, _Report
-from pisigma.trainer.island import UnitEvolution
+from pisigma.trainer.cluster.workers import Workers, _Report
+from pisigma.trainer.evolution.archipelago import Archipelago
+from pisigma.trainer.evolution.island import UnitEvolution
+from pisigma.trainer.evolution.migration import Migration, Party
 
 BIN = Path(sys.executable).parent
 TWO_RANKS = [BIN / "mpiexec", "-n", "2"]
@@ -113,23 +113,23 @@ def messages(_):
     def one_way(letter, repeats):
         began = time.perf_counter()
         for sender in [0, 1] * repeats:
-            team.send(1 - sender, letter) if team.rank == sender else team.receive([sender])
+            workers.send(1 - sender, letter) if workers.rank == sender else workers.receive([sender])
         return (time.perf_counter() - began) / repeats / 2
 
-    with joined(1) as team:
+    with joined(1) as workers:
         latency = np.median([one_way([Party(0, 1, [0], [bytes(3000)])], 50) for _ in range(9)])
         per_byte = np.median([one_way(bytes(4_000_000), 2) for _ in range(5)]) / 4e6
-        team.settle()
-    if team.rank == 0:
+        workers.settle()
+    if workers.rank == 0:
         print(json.dumps([latency, per_byte]))
 
 
 def profile(x, y, options):
     """CPU seconds on one thread: each batch's tasks, each island's steps, migration, and all the rest."""
     rounds, seconds = [], defaultdict(list)
-    usual = Team.batches, UnitEvolution.advance, Migration.exchange
+    usual = Workers.batches, UnitEvolution.advance, Migration.exchange
 
-    def batches(team, function, items, *rest):
+    def batches(workers, function, items, *rest):
         rounds.append((str(items[:1]), []))
 
         def timed(item):
@@ -138,15 +138,15 @@ def profile(x, y, options):
             rounds[-1][1].append(time.thread_time() - began)
             return result
 
-        return usual[0](team, timed, items, *rest)
+        return usual[0](workers, timed, items, *rest)
 
-    Team.batches = batches
+    Workers.batches = batches
     record(UnitEvolution, "advance", seconds["steps"], time.thread_time)
     record(Migration, "exchange", seconds["migration"], time.thread_time)
     began = time.process_time()
     model = PiSigmaClassifier(**options, islands=4, n_jobs=1, random_state=0).fit(x, y).model_
     total = time.process_time() - began
-    Team.batches, UnitEvolution.advance, Migration.exchange = usual
+    Workers.batches, UnitEvolution.advance, Migration.exchange = usual
     [starts] = [tasks for name, tasks in rounds if "start" in name]
     search = [tasks for name, tasks in rounds if tasks and "start" not in name]
     serial = total - sum(map(sum, [*search, starts, *seconds.values()]))

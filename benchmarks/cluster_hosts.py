@@ -92,27 +92,27 @@ def on_hosts(delayed, *arguments):
 
 def be_a_rank(data, generations, slow_hosts):
     from pisigma.trainer import PiSigmaClassifier
-    from pisigma.trainer.cluster.archipelago import Archipelago
     from pisigma.trainer.cluster.mpi import joined
-    from pisigma.trainer.island import UnitEvolution
+    from pisigma.trainer.evolution.archipelago import Archipelago
+    from pisigma.trainer.evolution.island import UnitEvolution
 
     x, test_x, y, test_y = thesis(data, "pendigits")
     PiSigmaClassifier(**OPTIONS, generations=20).fit(x, y)
-    with joined(1) as team:
+    with joined(1) as workers:
         trips = []
         for _ in range(21):
             began = time.perf_counter()
             for sender in 0, 1:
-                if team.rank < 2:
-                    team.send(1 - sender, "ping") if team.rank == sender else team.receive([sender])
+                if workers.rank < 2:
+                    workers.send(1 - sender, "ping") if workers.rank == sender else workers.receive([sender])
             trips.append(time.perf_counter() - began)
-        team.settle()
+        workers.settle()
     advance, run, found = UnitEvolution.advance, Archipelago.run, {"trip": sorted(trips)[10] * 1000}
 
     def paced(*given):
         began, worked = time.perf_counter(), time.thread_time()
         advance(*given)
-        slowness = SLOWNESS * (2 if team.rank >= len(HOSTS) - found["slow"] else 1)
+        slowness = SLOWNESS * (2 if workers.rank >= len(HOSTS) - found["slow"] else 1)
         time.sleep(max(began + slowness * (time.thread_time() - worked) - time.perf_counter(), 0))
 
     def timed(*given):
@@ -128,7 +128,7 @@ def be_a_rank(data, generations, slow_hosts):
             fit = PiSigmaClassifier(**OPTIONS, generations=generations, asynchronous=asynchronous).fit(x, y)
             found["accuracy"], found["trials"] = fit.score(test_x, test_y), fit.n_evaluations_
             found["weights"] = fit.model_.network.nonzero_weights
-            if team.rank == 0:
+            if workers.rank == 0:
                 print(json.dumps(found), flush=True)
 
 

@@ -11,10 +11,10 @@ import tempfile
 from pathlib import Path
 
 from pisigma.boards.toolchains import run_tool
-from pisigma.hdl.design import Design
+from pisigma.hdl.assembly import Assembly
+from pisigma.hdl.lib.synthesis import synthesise
+from pisigma.hdl.lib.verilog import ports_of
 from pisigma.hdl.options import CoreOptions
-from pisigma.hdl.synthesis import synthesise
-from pisigma.hdl.verilog import ports_of
 from pisigma.model import Model
 from pisigma.sim.verify import verify
 from pisigma.trainer.tables import ReadOptions, read_for
@@ -72,7 +72,7 @@ def main():
         print("| Options | LUT4 | FF | DSP | RAM | Cycles a row | Latency | Fmax, MHz | Rows | Mismatches |")
         print("|---" * 10 + "|")
         for label, options in CORES.items():
-            design = Design(model, options)
+            design = Assembly(model, options)
             area = synthesise(design.verilog, dsp=options.dsp)
             verdict = verify(model, columns, options, seconds=arguments.seconds)
             cells = [label, area.luts, area.flip_flops, area.dsps, area.rams, verdict.cycles_per_row]

@@ -20,18 +20,18 @@ from pisigma.boards.build import build_bitstream
 from pisigma.boards.definitions import BOARDS
 from pisigma.boards.driver import Driver
 from pisigma.boards.learning import BoardLearner
-from pisigma.hdl.design import Design
+from pisigma.hdl.assembly import Assembly
+from pisigma.hdl.flashable.schedule import Schedule
 from pisigma.hdl.learner.sizes import estimate_cycles
+from pisigma.hdl.lib.synthesis import synthesise
+from pisigma.hdl.lib.verilog import to_verilog
 from pisigma.hdl.link.device import Device
 from pisigma.hdl.link.protocol import Identity
 from pisigma.hdl.options import CoreOptions
-from pisigma.hdl.schedule import Schedule
-from pisigma.hdl.synthesis import synthesise
-from pisigma.hdl.verilog import to_verilog
 from pisigma.model import Coded, decide
 from pisigma.model.learning import MEMBERS
 from pisigma.sim.virtual import CLOCK_HZ, VirtualBoard
-from pisigma.trainer.dataset import Dataset
+from pisigma.trainer.data.dataset import Dataset
 from pisigma.trainer.job import Job
 from pisigma.trainer.learning.defaults import blank, default_controls, samples_of, stratified
 from pisigma.trainer.learning.islands import run_until
@@ -172,15 +172,15 @@ def area(folder, board):
     model = trained(next(iter(tables(folder, "pendigits"))), (2,))
     identity = Identity(name="icebreaker", capacity=ICEBREAKER.capacity, clock_hz=CLOCK_HZ)
     designs = {
-        "`verilog`": lambda learn: Design(model, CoreOptions(learn=learn)).verilog,
+        "`verilog`": lambda learn: Assembly(model, CoreOptions(learn=learn)).verilog,
         "`verilog --bus axi-lite`": lambda learn: (
-            Design(model, CoreOptions(learn=learn, bus="axi-lite")).verilog
+            Assembly(model, CoreOptions(learn=learn, bus="axi-lite")).verilog
         ),
         "iCEBreaker, with the link": lambda learn: to_verilog(
             Device(identity, 104, model, ring_words=ICEBREAKER.room(learn)[1])
         ),
     }
-    print("| Design | LUT4s | With `--learn` | Added | Flip-flops added |")
+    print("| Assembly | LUT4s | With `--learn` | Added | Flip-flops added |")
     for name, verilog in designs.items():
         plain, learning = (synthesise(verilog(learn), dsp=True, large_rams=True) for learn in (False, True))
         added = learning.luts - plain.luts, learning.flip_flops - plain.flip_flops

@@ -53,7 +53,7 @@ def write(path, form, rows):
 def measure(path):
     """Runs in a fresh process, so that its imports are timed and its peak memory is its own."""
     start = time.perf_counter()
-    from pisigma.trainer.scaling import fit_encoder
+    from pisigma.trainer.data.scaling import fit_encoder
     from pisigma.trainer.tables import ReadOptions, read_training
 
     data = read_training(path, ReadOptions()).data

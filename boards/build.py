@@ -8,17 +8,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ..hdl.learner.large_rams import without_ram_contents
+from ..hdl.lib.large_rams import without_ram_contents
 from ..hdl.link.device import Device
 from ..hdl.link.protocol import Identity
-from ..hdl.uart import baud_divisor
+from ..hdl.link.uart import baud_divisor
 from ..model import CheckError, InputError, Model
-from ..model.files import check_output, write_together
+from ..support.files import check_output, write_together
 from . import DEFAULT_BAUD
 from .definitions import Board, find_board
 from .extra import require_extra
 from .toolchains import TOOLCHAINS, Toolchain, place_and_route, run_tool
-from .top import Top
+from .top import BoardTop
 
 _RESOURCES = {"luts": "logic cells", "rams": "RAM blocks", "dsps": "DSP blocks"}
 _UNTESTED = "UNTESTED: pisigma has never run this through Vivado."
@@ -119,7 +119,7 @@ def build_bitstream(
         check_output(file)
 
     identity = Identity(name=board.name, capacity=capacity, clock_hz=clock_hz, lanes=lanes)
-    top = Top(Device(identity, divisor, model, board.dsp, ring_words))
+    top = BoardTop(Device(identity, divisor, model, board.dsp, ring_words))
     if not toolchain:
         sources = platform.prepare(top, stem, emit_src=False, script_after_route=_VIVADO_TIMING).files
         notes = f"// {_UNTESTED}\n", f"# {_UNTESTED}\n", f"# {_UNTESTED}\n"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ..hdl.capacity import Capacity
+from ..hdl.flashable.capacity import Capacity
 from ..model import InputError
 
 

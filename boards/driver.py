@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..hdl.capacity import ImageLayout
+from ..hdl.flashable.capacity import ImageLayout
 from ..hdl.link import protocol
 from ..hdl.link.protocol import Counters, Identity, Operation, PredictFlags, Space
 from ..model import CheckError, InputError, Model
@@ -152,7 +152,7 @@ class Driver:
 
 def _check_rows(model: Model, inputs: np.ndarray, scores: bool) -> None:
     shape, allowed = model.shape, model.shape.input_range
-    if not (scores or shape.classes):
+    if not (scores or shape.task.classifies):
         raise InputError("a regression model has no classes: ask for its scores")
     if inputs.shape[1:] != (shape.inputs,) or inputs.dtype.kind not in "iu":
         raise InputError(f"the rows must be {shape.inputs} integers each, as `model.encoder.encode` gives")

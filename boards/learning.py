@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..hdl.capacity import ImageLayout
-from ..hdl.image import weight_words, weights_of
+from ..hdl.flashable.capacity import ImageLayout
+from ..hdl.flashable.image import weight_words, weights_of
 from ..hdl.learner.sizes import ring_rows
 from ..hdl.link.protocol import CONTROL_PLACES, HEAD_BITS, STATUS_FIELDS, Feature, Space
 from ..model import CheckError, InputError, Model, Network

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from ..model import CheckError, InputError
-from ..model.tools import ToolError, run_tool
+from ..support.tools import ToolError, run_tool
 from .build import file_stem, platform_of
 from .definitions import BOARDS, Board
 from .toolchains import TOOLCHAINS

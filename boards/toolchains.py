@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from ..hdl.learner.large_rams import USE_LARGE_RAMS
-from ..model import CheckError, tools
+from ..hdl.lib.large_rams import USE_LARGE_RAMS
+from ..model import CheckError
+from ..support import tools
 
 PLACEMENT_SEEDS = 20
 

@@ -11,7 +11,7 @@ from amaranth.lib.io import Buffer
 from ..hdl.link.device import Device
 
 
-class Top(Elaboratable):
+class BoardTop(Elaboratable):
     """Uses the default clock, the UART's two data pins, and the first LED to show activity."""
 
     def __init__(self, device: Device) -> None:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..model import Model, decide
-from ..trainer import scoring
-from ..trainer.dataset import Dataset
+from ..trainer.data import prediction as scoring
+from ..trainer.data.dataset import Dataset
 from .link import board_answers
 
 _BATCH_VALUES = 2**24
@@ -12,7 +12,7 @@ _BATCH_VALUES = 2**24
 
 def answers_for(model: Model, data: Dataset, port: str | None, baud: int, scores: bool) -> np.ndarray:
     """Class indices, or [row, output] scores if they are asked for or the model is a regression."""
-    scores = scores or not model.target.classes
+    scores = scores or not model.task.classifies
 
     def encoded(rows: slice) -> np.ndarray:
         return model.encoder.encode(data.take(rows).named(model.encoder.names))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..trainer.cluster import mpi
-from ..trainer.cluster.team import Team
-from ..trainer.stopping import Stop
+from ..trainer.cluster.stopping import Stop
+from ..trainer.cluster.workers import Workers
 from .console import say
 from .main import explain
 
@@ -16,10 +16,10 @@ _ECHO_SECONDS = 1.0
 
 
 @contextmanager
-def joined(jobs: int | None) -> Iterator[Team]:
+def joined(jobs: int | None) -> Iterator[Workers]:
     """The threads of this process, or under a launcher all the ranks. A command joins them only once."""
-    with mpi.joined(jobs, explain) as team:
-        yield team
+    with mpi.joined(jobs, explain) as workers:
+        yield workers
     mpi.leave()
 
 

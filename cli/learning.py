@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ..hdl.options import CoreOptions
     from ..model import Model
     from ..sim.verify import Verdict
-    from ..trainer.dataset import Dataset
+    from ..trainer.data.dataset import Dataset
 
 # A generation costs about a hundred cycles for each weight on this many rows.
 _ROWS, _MOST_GENERATIONS, _WEIGHT_GENERATIONS = 6, 6, 1000

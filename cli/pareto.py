@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..model.files import check_output, write_together
-from ..trainer.dataset import Dataset
+from ..support.files import check_output, write_together
+from ..trainer.data.dataset import Dataset
 from .answers import answers_for
 from .scoring import score
 
 if TYPE_CHECKING:
-    from ..trainer.area import Point
+    from ..trainer.search.front import FrontPoint
 
 FRONT_FILE = "front.csv"
 
@@ -21,7 +21,7 @@ def front_folder(given: str, model_path: Path) -> Path:
 
 
 def write_front(
-    points: Sequence["Point"], folder: Path, test: Dataset, scored_on: str, inputs: Sequence[str | None]
+    points: Sequence["FrontPoint"], folder: Path, test: Dataset, scored_on: str, inputs: Sequence[str | None]
 ) -> tuple[list[dict[str, Any]], list[tuple[str, str]]]:
     """Replace an earlier front with a model file for each point and a table. Gives the result and summary."""
     entries, summary, files = [], [], {}
@@ -30,7 +30,7 @@ def write_front(
         check_output(path, inputs)
         files[path] = model.to_json()
         scored = score(model, test, answers_for(model, test, None, 0, scores=False))
-        measure, form = ("accuracy", ".2%") if model.shape.classes else ("r2", ".4f")
+        measure, form = ("accuracy", ".2%") if model.task.classifies else ("r2", ".4f")
         entries.append(
             {
                 "model": path.name,

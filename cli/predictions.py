@@ -18,7 +18,7 @@ def predictions(model: Model, answers: np.ndarray, scores: bool) -> pl.DataFrame
         return pl.DataFrame(
             answers, list(target.classes) if answers.shape[1] > 1 else ["score"], orient="row"
         )
-    if target.classes:
+    if target.task.classifies:
         return pl.Series(target.name, target.classes).gather(answers).to_frame()
     return pl.Series(target.name, target.values(answers)).to_frame()
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..model import Coded, Model, decide
-from ..trainer.dataset import Dataset
-from ..trainer.metrics import deviation, r_squared, rms, wilson_interval
-from ..trainer.tables.wording import counted, listed
+from ..support.wording import counted, listed
+from ..trainer.data.dataset import Dataset
+from ..trainer.data.metrics import deviation, r_squared, rms, wilson_interval
 
 
 @dataclass(frozen=True)

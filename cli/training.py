@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from ..model import InputError, Model
 from ..model.area import frozen_estimate
-from ..model.files import beside, check_output
-from ..trainer.cluster.team import Team
-from ..trainer.dataset import Dataset
-from ..trainer.first_release import split_for
+from ..support.files import beside, check_output
+from ..support.wording import counted
+from ..trainer.cluster.stopping import Stop
+from ..trainer.cluster.workers import Workers
+from ..trainer.data.dataset import Dataset
+from ..trainer.data.first_release import split_for
+from ..trainer.data.splits import Split
 from ..trainer.settings import Settings
-from ..trainer.split import Split
-from ..trainer.stopping import Stop
 from ..trainer.tables import ReadOptions, Table, read_like, read_training
-from ..trainer.tables.wording import counted
 from .answers import answers_for
 from .cluster import joined, stopping_on_signals
 from .console import progress, say
@@ -25,8 +25,8 @@ from .scoring import score, surprise_lines
 from .training_options import Scoring
 
 if TYPE_CHECKING:
-    from ..trainer.area import Point
-    from ..trainer.job import Room
+    from ..trainer.job import CoreLimits
+    from ..trainer.search.front import FrontPoint
 
 _DRAFT = "new"
 
@@ -62,7 +62,7 @@ def train_and_save(
     scoring: Scoring,
     pareto: str | None = None,
     get_ready: Callable[[], None] = lambda: None,
-    room: "Room | None" = None,
+    capacity: "CoreLimits | None" = None,
     as_draft: Callable[[], bool] = lambda: False,
 ) -> Trained | None:
     """Train, and write the model to the first of `outputs`. Ranks other than 0 get None.
@@ -73,15 +73,15 @@ def train_and_save(
     stop, path = Stop(settings.time_limit), outputs[0]
     folder = None if pareto is None else front_folder(pareto, path)
     checked = [*outputs, beside(path, _DRAFT), *([folder / FRONT_FILE] if folder else [])]
-    with joined(settings.jobs) as team:
-        tables = team.on_root(lambda: _read(source, checked, reading, settings, scoring))
-        team.on_root(get_ready)
-        with stopping_on_signals(stop, team.rank == 0) as signals:
-            model, front, cut_short = _train(tables, settings, team, stop, bool(folder), room)
+    with joined(settings.jobs) as workers:
+        tables = workers.on_root(lambda: _read(source, checked, reading, settings, scoring))
+        workers.on_root(get_ready)
+        with stopping_on_signals(stop, workers.rank == 0) as signals:
+            model, front, cut_short = _train(tables, settings, workers, stop, bool(folder), capacity)
             half_trained = bool(signals and cut_short)
             if (half_trained and path.exists()) or as_draft():
                 path = beside(path, _DRAFT)
-            team.on_root(lambda: model.save(path))
+            workers.on_root(lambda: model.save(path))
     if tables is None:
         return None
     if cut_short:
@@ -157,16 +157,21 @@ def _read(
 
 
 def _train(
-    tables: Tables | None, settings: Settings, team: Team, stop: Stop, pareto: bool, room: "Room | None"
-) -> tuple[Model, "list[Point]", bool]:
-    from ..trainer.area import pareto_front
+    tables: Tables | None,
+    settings: Settings,
+    workers: Workers,
+    stop: Stop,
+    pareto: bool,
+    capacity: "CoreLimits | None",
+) -> tuple[Model, "list[FrontPoint]", bool]:
     from ..trainer.job import Job
+    from ..trainer.search.front import pareto_front
     from ..trainer.training import train
 
     def described(model: Model) -> Model:
         return replace(model, header=tables.source.header, reading=tables.source.reading) if tables else model
 
-    job = Job(settings, team, stop, room=room)
+    job = Job(settings, workers, stop, capacity=capacity)
     with progress() if tables else nullcontext(job.progress) as job.progress:
         given = (tables.training, job, tables.split) if tables else (None, job, None)
         front = (

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..model.errors import InputError, require_between
+from ..support.errors import InputError, require_between
 from ..trainer.settings import Settings
 
 _Command = Callable[..., Any]

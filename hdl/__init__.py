@@ -4,29 +4,29 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .axi_lite import AxiLite
-    from .capacity import Capacity
-    from .flashable import FlashableCore
+    from .flashable.axi_lite import AxiLite
+    from .flashable.capacity import Capacity
+    from .flashable.core import FlashableCore
+    from .flashable.image import weight_image
     from .frozen import FrozenCore
-    from .image import weight_image
     from .learner.axi_lite import LearningAxiLite
     from .learner.core import LearningCore
+    from .lib.streams import Packing
+    from .lib.verilog import to_verilog
     from .raw import RawInputs
-    from .streams import Packing
-    from .verilog import to_verilog
 
 # Estimates and exports use this package too, and should not wait for Amaranth to load.
 _HOMES = {
-    "AxiLite": "axi_lite",
-    "Capacity": "capacity",
-    "FlashableCore": "flashable",
+    "AxiLite": "flashable.axi_lite",
+    "Capacity": "flashable.capacity",
+    "FlashableCore": "flashable.core",
     "FrozenCore": "frozen",
     "LearningAxiLite": "learner.axi_lite",
     "LearningCore": "learner.core",
-    "Packing": "streams",
+    "Packing": "lib.streams",
     "RawInputs": "raw",
-    "to_verilog": "verilog",
-    "weight_image": "image",
+    "to_verilog": "lib.verilog",
+    "weight_image": "flashable.image",
 }
 
 __all__ = [

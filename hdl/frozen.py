@@ -10,9 +10,9 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from ..model import Network
-from ..model.circuit import FALSE, TRUE, Chain, Gate, Plan, plan
-from .arithmetic import register, wire
-from .streams import Core, Packing
+from ..model.circuit import FALSE, TRUE, Chain, Circuit, Gate, plan
+from .lib.arithmetic import register, wire
+from .lib.streams import Core, Packing
 
 
 class FrozenCore(Core):
@@ -52,7 +52,7 @@ class FrozenCore(Core):
 class _Pipeline:
     """A plan's cells as logic, with registers that carry each bit to the last stage that reads it."""
 
-    def __init__(self, m: Module, circuit: Plan, advance: Value) -> None:
+    def __init__(self, m: Module, circuit: Circuit, advance: Value) -> None:
         self._m, self._advance = m, advance
         self._used = circuit.graph.usage(circuit.results)
         self._values: dict[tuple[int, int], Any] = {}

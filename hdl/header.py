@@ -53,7 +53,7 @@ def _digests(model: Model, options: CoreOptions) -> dict[str, str]:
         "input encoding (scaling or categories)": (encoder.input_bits, encodings),
         "shape": msgspec.structs.replace(model.shape, links=()),
         "links": model.shape.links,
-        "regression scale": () if target.classes else _exact(target.scale, target.offset),
+        "regression scale": () if target.task.classifies else _exact(target.scale, target.offset),
     }
     if options.raw_inputs:
         port = raw_port(encoder)

@@ -5,8 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from ..model import InputError
-from ..model.errors import require_between
-from .schedule import MAX_LANES
+from ..support.errors import require_between
+from .flashable.schedule import MAX_LANES
 
 DEFAULT_NAME = "pisigma_core"
 

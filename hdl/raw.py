@@ -6,6 +6,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,8 @@ from amaranth.lib.memory import Memory
 
 from ..model import Encoder, InputError, Number, Values
 from ..model.shape import input_range, signed_bits, signed_range
-from .arithmetic import counter, multiply, register, saturate, wire
-from .streams import Core, Wrapper, whole_bytes
+from .lib.arithmetic import counter, multiply, register, saturate, wire
+from .lib.streams import Core, Wrapper, whole_bytes
 
 _MAX_RAW_BITS = 48
 # With no range stated, the port must take a 16-bit ADC, signed or not.
@@ -145,7 +147,7 @@ class RawInputs(Wrapper):
                 value = self._raw_input_of(field)
                 gain, offset, shift = column.integer_form()
                 rows = [value.shift_left(bit) for bit in range(gain.bit_length()) if gain >> bit & 1]
-                total = sum(rows) + Const(offset, signed(offset.bit_length() + 1))
+                total = reduce(add, [0, *rows, Const(offset, signed(offset.bit_length() + 1))])
                 value = self._saturate(wire(m, f"scaled_{index}", total.shift_right(shift)))
             encoded.append(register(self.encoder.input_bits, f"encoded_{index}"))
             with m.If(advance):

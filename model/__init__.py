@@ -1,15 +1,17 @@
 """The network: integer arithmetic, input encoding and the model file."""
 
+from ..support.errors import CheckError, InputError
 from .encoding import Category, Coded, Encoder, Number, Values
-from .errors import CheckError, InputError
 from .model import Model, Target
-from .network import Network, decide
+from .network import Network
 from .reading import Reading
 from .shape import Link, Shape
+from .task import Classification, Regression, Task, decide
 
 __all__ = [
     "Category",
     "CheckError",
+    "Classification",
     "Coded",
     "Encoder",
     "InputError",
@@ -18,8 +20,10 @@ __all__ = [
     "Network",
     "Number",
     "Reading",
+    "Regression",
     "Shape",
     "Target",
+    "Task",
     "Values",
     "decide",
 ]

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 from msgspec import Struct
 
-from .errors import InputError, require_between
+from ..support.errors import InputError, require_between
 from .shape import input_one, input_range
 
 _ROWS_IN_CACHE = 1 << 15
@@ -175,7 +175,7 @@ class Encoder(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
                     found.unseen[column.name] = int(count)
         return found
 
-    def keeping(self, inputs: Sequence[int]) -> "Encoder":
+    def select(self, inputs: Sequence[int]) -> "Encoder":
         """The encoder that gives only these of the inputs, in their present order."""
         wanted, first, columns = set(inputs), 0, []
         for column in self.columns:

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 from msgspec import Struct
 
-from .errors import require_between
+from ..support.errors import require_between
 from .network import Network
 from .shape import Shape
 
@@ -90,7 +90,7 @@ class Controls(Struct, frozen=True, kw_only=True):
     def registers(self, shape: Shape) -> dict[str, int]:
         """A value for each of `CONTROLS`, which starts the engine with no trials to do."""
         own = {name: int(getattr(self, name)) for name in self.__struct_fields__}
-        of_shape = {"largest_weight": shape.weight_range[-1], "regress": int(not shape.classes)}
+        of_shape = {"largest_weight": shape.weight_range[-1], "regress": int(not shape.task.classifies)}
         return dict.fromkeys(CONTROLS, 0) | own | of_shape | {"enable": 1}
 
 
@@ -144,7 +144,7 @@ def row_losses(network: Network, samples: np.ndarray, controls: Controls) -> np.
     A row's gap is how far its best rival class leads. It is negative just when the class comes out right.
     """
     scores, labels = network.scores(samples[:, 1:]), samples[:, :1].astype(np.int64)
-    if network.shape.classes:
+    if network.shape.task.classifies:
         scores = np.hstack([0 * scores, scores]) if network.shape.classes == 2 else scores
         classes = np.arange(scores.shape[1])
         leads = scores - np.take_along_axis(scores, labels, axis=1) - (classes > labels)

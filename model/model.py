@@ -11,14 +11,15 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from ..support.errors import InputError
+from ..support.files import write_atomically
+from ..support.limits import MAX_MODEL_BYTES, MAX_TARGET
 from .encoding import Encoder, Number
-from .errors import InputError
-from .files import write_atomically
 from .history import History
-from .limits import MAX_MODEL_BYTES, MAX_TARGET
 from .network import Network
 from .reading import Reading
 from .shape import Shape
+from .task import Task, task_of
 
 FORMAT = "pisigma-model"
 VERSION = 1
@@ -41,6 +42,10 @@ class Target(Struct, frozen=True, forbid_unknown_fields=True):
             raise InputError("two classes have the same name")
         if not (0 < self.scale <= 10 * MAX_TARGET and abs(self.offset) <= 10 * MAX_TARGET):
             raise InputError("the target needs a positive scale and an offset, neither of them huge")
+
+    @property
+    def task(self) -> Task:
+        return task_of(len(self.classes))
 
     def values(self, scores: np.ndarray) -> np.ndarray:
         """Regression's predictions, from [row, 1] scores."""
@@ -81,6 +86,10 @@ class Model:
             seen = column.integers if isinstance(column, Number) else None
             if seen and not -(2**31) <= seen[0] <= seen[1] < 2**31:
                 raise InputError(f"column {column.name!r} needs a rising range of 32-bit integers")
+
+    @property
+    def task(self) -> Task:
+        return self.target.task
 
     @property
     def shape(self) -> Shape:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .errors import InputError
+from ..support.errors import InputError
 from .shape import Shape
 
 
@@ -24,13 +24,6 @@ def expand(shape: Shape, inputs: np.ndarray) -> np.ndarray:
     for column, link in enumerate(shape.links, 1 + shape.inputs):
         expanded[:, column] = (inputs[:, link.source] > link.threshold) * np.int16(shape.one)
     return expanded
-
-
-def decide(scores: np.ndarray) -> np.ndarray:
-    """Class indices from [row, output] scores. A tie goes to the lowest index."""
-    if scores.shape[1] == 1:
-        return (scores[:, 0] > 0).astype(np.intp)
-    return scores.argmax(axis=1)
 
 
 @dataclass(frozen=True, eq=False)

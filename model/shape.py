@@ -8,8 +8,9 @@ from typing import Self
 
 from msgspec import Struct
 
-from . import limits
-from .errors import InputError, require_between
+from ..support import limits
+from ..support.errors import InputError, require_between
+from .task import Task, task_of
 
 DSP_BITS = 16
 
@@ -121,9 +122,13 @@ class Shape(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             )
 
     @property
+    def task(self) -> Task:
+        return task_of(self.classes)
+
+    @property
     def outputs(self) -> int:
-        """Scores for each row. Two classes share one, and so does regression."""
-        return self.classes if self.classes > 2 else 1
+        """Scores for each row."""
+        return self.task.outputs
 
     @property
     def units(self) -> int:

@@ -23,7 +23,7 @@ from cocotbext.axi import (
     AxiStreamSource,
 )
 
-from .job import JOB_FILE, RECORD_FILE, Beats, Job, LearningJob, Reload
+from .bench_setup import JOB_FILE, RECORD_FILE, Beats, BenchSetup, LearningJob, Reload
 
 PERIOD = 10
 # Cycles of a row that is cheap to keep the source waiting on always, and of one that is too dear ever.
@@ -51,7 +51,7 @@ def stream_ends(dut: Any) -> tuple[AxiStreamSource, AxiStreamSink]:
 
 
 class Bench:
-    def __init__(self, dut: Any, job: Job, record: Any) -> None:
+    def __init__(self, dut: Any, job: BenchSetup, record: Any) -> None:
         self.dut, self.job, self.record = dut, job, record
         self.source, self.sink = stream_ends(dut)
         self.bus = None
@@ -201,7 +201,7 @@ class Bench:
             dut.load_write.value = 0
 
 
-def check_ports(dut: Any, job: Job | LearningJob) -> None:
+def check_ports(dut: Any, job: BenchSetup | LearningJob) -> None:
     for port, (direction, width) in job.ports.items():
         if not hasattr(dut, port):
             raise Fault(f"it has no port {port}; was it written with other options?")

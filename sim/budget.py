@@ -6,7 +6,7 @@ The costs are estimates, not readings of a clock, so the same job always takes t
 from dataclasses import dataclass
 from typing import Self
 
-from ..hdl.design import Design
+from ..hdl.assembly import Assembly
 from .simulators import Simulator, is_installed
 
 _BEAT_SECONDS = 70e-6
@@ -38,7 +38,7 @@ class Budget:
     @classmethod
     def of(
         cls,
-        design: Design,
+        design: Assembly,
         verilog: bytes,
         rows: int,
         seconds: float | None,

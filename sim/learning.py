@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..hdl.design import Design
-from ..hdl.image import weight_words
+from ..hdl.assembly import Assembly
+from ..hdl.flashable.image import weight_words
 from ..hdl.learner.axi_lite import LearningAxiLite
 from ..hdl.learner.sizes import worst_delay
+from ..hdl.lib.verilog import ports_of
 from ..hdl.options import CoreOptions
-from ..hdl.verilog import ports_of
 from ..model import CheckError, Model, Network
 from ..model.learning import MEMBERS, Controls, Learner
-from .job import JOB_FILE, RECORD_FILE, Generation, LearningJob
+from .bench_setup import JOB_FILE, RECORD_FILE, Generation, LearningJob
 from .simulators import Simulation, Simulator
 from .verify import read_record
 
@@ -36,7 +36,7 @@ def verify_learning(
     `samples` has the rows to start with, and then those to add before each generation. All along, the core
     must answer a row as weights that it has served would, and in time. Gives the longest delay seen.
     """
-    design = Design(model, options)
+    design = Assembly(model, options)
     assert design.learner
     core, shape, schedule = design.core, model.shape, design.learner.core.schedule
     question = samples[0][:1, 1:]

@@ -8,7 +8,7 @@ from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge, SimTimeoutErro
 from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamFrame
 
 from .bench import PERIOD, Fault, cycles, run_job, stream_ends
-from .job import Generation, LearningJob
+from .bench_setup import Generation, LearningJob
 
 # A generation with a refresh is 17 evaluations, and answering takes time from them.
 _PATIENCE_EVALUATIONS = 100

@@ -17,7 +17,7 @@ import find_libpython
 from cocotb_tools import config
 
 from ..model import CheckError
-from ..model.tools import ToolError, cause_in, run_tool
+from ..support.tools import ToolError, cause_in, run_tool
 
 Simulator = Literal["icarus", "verilator"]
 

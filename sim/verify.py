@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..hdl import axi_lite
-from ..hdl.design import Design, Rows
-from ..hdl.image import weight_image
+from ..hdl.assembly import Assembly, Stimulus
+from ..hdl.flashable import axi_lite
+from ..hdl.flashable.image import weight_image
+from ..hdl.lib.vectors import extreme_weights
+from ..hdl.lib.verilog import ports_of
 from ..hdl.options import CoreOptions
-from ..hdl.vectors import extreme_weights
-from ..hdl.verilog import ports_of
 from ..model import CheckError, InputError, Model, Network, Values
-from ..model.files import write_atomically
+from ..support.files import write_atomically
+from .bench_setup import JOB_FILE, RECORD_FILE, Beats, BenchSetup, Reload
 from .budget import Budget
-from .job import JOB_FILE, RECORD_FILE, Beats, Job, Reload
 from .simulators import BuildError, Simulation, Simulator
 
 Progress = Callable[[str, int, int | None], None]
@@ -72,7 +72,7 @@ def verify(
     verdict. Verilog that does not compile, has other ports or hangs is a `CheckError`.
     """
     try:
-        design = Design(model, options)
+        design = Assembly(model, options)
     except InputError as error:
         if verilog:
             raise CheckError(f"{verilog} was not written for this model: {error}") from None
@@ -126,13 +126,13 @@ def verify(
     )
 
 
-def _cases(design: Design, network: Network, rows: Rows, names: Sequence[str]) -> list[_Case]:
+def _cases(design: Assembly, network: Network, rows: Stimulus, names: Sequence[str]) -> list[_Case]:
     packing = design.core.packing
     expected = packing.expected(network.scores(rows.encoded))
     return list(map(_Case, names, packing.pack(rows.sent), expected))
 
 
-def _plan(design: Design, budget: Budget, table: list[_Case]) -> tuple[Job, list[_Case]]:
+def _plan(design: Assembly, budget: Budget, table: list[_Case]) -> tuple[BenchSetup, list[_Case]]:
     """The bench's job, and the cases in the order of their answers."""
     core, options, network = design.core, design.options, design.model.network
     rows = design.extreme_rows(budget.extreme_rows)
@@ -156,7 +156,7 @@ def _plan(design: Design, budget: Budget, table: list[_Case]) -> tuple[Job, list
             image, beats(old), beats(new), design.bus.spare_bank if design.bus else 0, axi_lite.CONTROL
         )
         cases += old + new
-    job = Job(
+    job = BenchSetup(
         ports=ports_of(core),
         cycles_per_row=core.cycles_per_row,
         latency=core.latency,
@@ -203,7 +203,7 @@ def read_record(simulation: Simulation, log: str) -> list[list[str]]:
     raise CheckError(f"the simulation stopped early: {cause[:200] or 'no reason was given'}")
 
 
-def _difference(design: Design, case: _Case, answer: Beats) -> str:
+def _difference(design: Assembly, case: _Case, answer: Beats) -> str:
     def describe(beats: Beats) -> str:
         packing, classes = design.core.packing, design.model.target.classes
         winner, scores = packing.unpack(beats)

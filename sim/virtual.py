@@ -17,15 +17,15 @@ import platformdirs
 from amaranth.back import rtlil
 
 from ..boards.extra import require_extra
-from ..hdl.capacity import Capacity
-from ..hdl.learner.large_rams import without_ram_contents
+from ..hdl.flashable.capacity import Capacity
+from ..hdl.lib.large_rams import without_ram_contents
+from ..hdl.lib.synthesis import run_yosys
 from ..hdl.link.device import Device
 from ..hdl.link.protocol import Identity
-from ..hdl.synthesis import run_yosys
-from ..hdl.uart import MIN_DIVISOR
+from ..hdl.link.uart import MIN_DIVISOR
 from ..model import CheckError
-from ..model.files import write_atomically
-from ..model.tools import run_tool
+from ..support.files import write_atomically
+from ..support.tools import run_tool
 
 CAPACITY = Capacity(inputs=256, links=250, weights=32_000, classes=256, order=16, terms=64, input_bits=16)
 RING_WORDS = 1 << 17

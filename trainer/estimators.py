@@ -21,15 +21,15 @@ from sklearn.utils.validation import (
 )
 
 from ..model import Category, Coded, Values, decide
+from ..model.task import log_probabilities
 from .cluster.mpi import joined
-from .cluster.team import Team
-from .dataset import Dataset, distinct_names
-from .examples import log_chances
-from .frames import columns_of, marked, typed
+from .cluster.stopping import Stop
+from .cluster.workers import Workers
+from .data.dataset import Dataset, distinct_names
+from .data.frames import columns_of, marked, typed
+from .data.prediction import compiled_scores
 from .job import Job
-from .scoring import compiled_scores
 from .settings import Options, Settings
-from .stopping import Stop
 from .training import train
 
 # Rows whose columns are encoded while they are still in the cache.
@@ -59,9 +59,9 @@ class _PiSigma(Options, BaseEstimator):
             own = {label: label for label in getattr(self, "classes_", ())}
             options["class_weight"] = {own.get(key, key): value for key, value in self.class_weight.items()}
         jobs = None if self.n_jobs is None else effective_n_jobs(self.n_jobs)
-        with joined(jobs) if self.mpi else closing(Team(jobs)) as team:
-            settings = Settings(**options, seed=team.share(int(seed)), jobs=jobs).checked()
-            job, data = Job(settings, team, Stop(settings.time_limit)), self._dataset(X, labels, y, groups)
+        with joined(jobs) if self.mpi else closing(Workers(jobs)) as workers:
+            settings = Settings(**options, seed=workers.share(int(seed)), jobs=jobs).checked()
+            job, data = Job(settings, workers, Stop(settings.time_limit)), self._dataset(X, labels, y, groups)
             if weights is not None:
                 data = replace(data, weights=weights).take(np.flatnonzero(weights))
             header, named = (*data.names, data.label_name), hasattr(self, "feature_names_in_")
@@ -157,7 +157,7 @@ class PiSigmaClassifier(ClassifierMixin, _PiSigma):
         return logits[:, 0] if logits.shape[1] == 1 else logits
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return np.exp(log_chances(self._scores(X) * self.model_.target.scale))
+        return np.exp(log_probabilities(self._scores(X) * self.model_.target.scale))
 
 
 class PiSigmaRegressor(RegressorMixin, _PiSigma):

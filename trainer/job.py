@@ -7,20 +7,18 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from ..model import Shape
-from .cluster.checkpoint import Checkpoint, Saved
-from .cluster.team import Team
-from .seeds import stream
+from ..support.progress import Progress, silent
+from ..support.seeds import stream
+from .cluster.checkpoint import Checkpoint, SavedRun
+from .cluster.stopping import Stop, attempt
+from .cluster.workers import Workers
 from .settings import Settings
-from .stopping import Stop, attempt
 
 Item = TypeVar("Item")
 Kept = TypeVar("Kept", list[float], bytes)
 
-# Called with what is being done, the steps done and the steps in all (None when unknown).
-Progress = Callable[[str, int, int | None], None]
 
-
-class Room(Protocol):
+class CoreLimits(Protocol):
     """Hardware that the network must fit, such as a board's capacity."""
 
     @property
@@ -36,11 +34,11 @@ class Room(Protocol):
 @dataclass(eq=False)
 class Job:
     settings: Settings
-    team: Team = field(default_factory=Team)
+    workers: Workers = field(default_factory=Workers)
     stop: Stop = field(default_factory=Stop)
-    progress: Progress = lambda stage, done, total: None
-    checkpoint: Checkpoint = field(default_factory=lambda: Checkpoint(Saved("", {}, 1)))
-    room: Room | None = None
+    progress: Progress = silent
+    checkpoint: Checkpoint = field(default_factory=lambda: Checkpoint(SavedRun("", {}, 1)))
+    capacity: CoreLimits | None = None
     # Unlike `stop`, this is the same on every rank. Once set, nothing more goes into the checkpoint.
     cut_short: bool = False
 
@@ -55,7 +53,7 @@ class Job:
         essential: bool = False,
         stage: str | None = None,
     ) -> dict[str, Kept]:
-        """`function` of the named items, over the team or from the checkpoint. `stage` names the progress.
+        """`function` of the named items, over the workers or from the checkpoint. `stage` names the progress.
 
         After a stop, results are left out. But if the first is `essential`, it is made in a hurry.
         """
@@ -71,7 +69,7 @@ class Job:
             self.progress(stage, len(found), len(items))
         all_whole = True
         try:
-            for batch in self.team.batches(work, names, costs, self.stop):
+            for batch in self.workers.batches(work, names, costs, self.stop):
                 for index, (result, whole) in batch.items():
                     all_whole &= whole
                     if result is not None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from typing import Any
 
-from ..model import limits
-from ..model.errors import InputError, require_between
+from ..support import limits
+from ..support.errors import InputError, require_between
 from .strategies import STRATEGIES
 
 _MIGRATION = "migrate", "interval", "phi", "topology", "migrants", "emigrants", "replace", "asynchronous"

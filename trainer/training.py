@@ -7,23 +7,23 @@ import numpy as np
 
 from ..model import Model, Network
 from ..model.history import Attempt, History
-from .area import train_within_luts
-from .cluster.archipelago import Outcome
-from .dataset import Dataset
-from .examples import Examples
-from .fits import retrained, starting_weights
-from .gradient import score_scale
+from .data.dataset import Dataset
+from .data.examples import Examples
+from .data.prediction import compiled_scores
+from .data.splits import Split
+from .data.training_set import TrainingSet
+from .evolution.archipelago import Outcome
+from .evolution.refinement import refine
+from .fit.gradient import score_scale
+from .fit.hyperparameters import Hyperparameters, without_unused_features
+from .fit.pilot import fit_pilot
+from .fit.starts import retrained, starting_weights
 from .job import Job
-from .opening import begin, given_settings
-from .plan import make_plan
-from .problem import Problem
-from .recipe import Recipe, without_unused_features
-from .refinement import refine
-from .scoring import compiled_scores
-from .search import Search, budget_for
+from .search.accuracy import AccuracySearch, budget_for
+from .search.front import train_within_luts
+from .search.validation import Validation
 from .settings import Settings
-from .split import Split
-from .validation import Validation
+from .setup import begin, given_settings
 
 _MIN_NOISE = 1e-3
 _MAX_CURVES, _MAX_CURVE_POINTS = 16, 40
@@ -34,40 +34,40 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
     settings = job.settings
     if settings.max_luts:
         return train_within_luts(data, job, split)
-    problem, examples = begin(data, job, split)
-    budget = budget_for(problem.rows)
-    validation = Validation(job, problem.template, problem.searched, problem.folds, budget)
-    search = Search(validation, budget)
+    training_set, examples = begin(data, job, split)
+    budget = budget_for(training_set.rows)
+    validation = Validation(job, training_set.template, training_set.searched, training_set.folds, budget)
+    search = AccuracySearch(validation, budget)
     recipe = search.best_recipe()
     from_gradient = not (search.plain or settings.start == "random")
     calibration = validation.calibrate(recipe) if from_gradient else None
-    plan = make_plan(job, problem, recipe)
+    pilot = fit_pilot(job, training_set, recipe)
 
-    inputs, classes = plan.design.inputs, problem.template.classes
-    sample = problem.fitted.keeping(inputs)
+    inputs, classes = pilot.selection.inputs, training_set.template.classes
+    sample = training_set.fitted.select(inputs)
     if not classes:
-        plan = replace(plan, noise=max(calibration or (2 * plan.loss) ** 0.5, _MIN_NOISE))
-    examples = None if examples is None else examples.keeping(inputs)
+        pilot = replace(pilot, noise=max(calibration or (2 * pilot.loss) ** 0.5, _MIN_NOISE))
+    examples = None if examples is None else examples.select(inputs)
     outcome, loss_unit = refine(
-        job, plan, examples, sample, lambda island: starting_weights(job, plan, sample, island)
+        job, pilot, examples, sample, lambda island: starting_weights(job, pilot, sample, island)
     )
 
-    network, scale = outcome.network, score_scale(plan.design.shape, plan.gain)
+    network, scale = outcome.network, score_scale(pilot.selection.shape, pilot.gain)
     evolved = from_gradient and settings.method == "default" and outcome.generations and not job.cut_short
     # Where rounding matters, or the table is the whole truth, DE's integers are the better ones.
     if evolved and not (validation.rounding_matters or validation.exact):
-        network = retrained(job, plan, network, sample)
+        network = retrained(job, pilot, network, sample)
     if classes and calibration is None:
         calibration = _sharpness(network, scale, sample)
-    scale *= calibration or 1.0 if classes else problem.target.scale
+    scale *= calibration or 1.0 if classes else training_set.target.scale
     if settings.orders == "auto" and settings.method == "default":
         network, used = without_unused_features(network)
         inputs = inputs[used]
-    history = _history(settings, problem, search, recipe, outcome, loss_unit)
+    history = _history(settings, training_set, search, recipe, outcome, loss_unit)
     return Model(
-        problem.encoder.keeping(inputs.tolist()),
+        training_set.encoder.select(inputs.tolist()),
         network,
-        msgspec.structs.replace(problem.target, scale=scale),
+        msgspec.structs.replace(training_set.target, scale=scale),
         history,
     )
 
@@ -81,12 +81,17 @@ def _sharpness(network: Network, scale: float, examples: Examples) -> float:
 
 
 def _history(
-    settings: Settings, problem: Problem, search: Search, recipe: Recipe, outcome: Outcome, loss_unit: float
+    settings: Settings,
+    training_set: TrainingSet,
+    search: AccuracySearch,
+    recipe: Hyperparameters,
+    outcome: Outcome,
+    loss_unit: float,
 ) -> History:
     curves = outcome.curves[:_MAX_CURVES]
     length = min(map(len, curves))
     points = np.unique(np.linspace(0, length - 1, _MAX_CURVE_POINTS).astype(int)).tolist()
-    outputs = problem.template.outputs
+    outputs = training_set.template.outputs
     return History(
         settings=given_settings(settings),
         chosen={
@@ -95,7 +100,7 @@ def _history(
             "max_weights": recipe.weights(outputs),
             **({} if search.plain else {"decay": recipe.decay, "jitter": recipe.jitter}),
         },
-        rows=problem.rows,
+        rows=training_set.rows,
         evaluations=outcome.evaluations,
         generations=tuple(curves[0][point][0] for point in points),
         curves=tuple(

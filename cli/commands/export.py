@@ -53,11 +53,11 @@ def command(
       pisigma export model.json --c model.h
       pisigma export model.json --for rtl weights.mem
     """
-    from ...hdl.c_header import c_header
+    from ...hdl.export.c_header import c_header
+    from ...hdl.flashable.image import memory_file
     from ...hdl.header import check_loadable
-    from ...hdl.image import memory_file
     from ...model import InputError, Model
-    from ...model.files import check_output, write_atomically
+    from ...support.files import check_output, write_atomically
 
     if as_c == (as_memory or rtl is not None) or (file and out):
         raise InputError("give one of --c and --mem (or --for), and at most one file to write")

@@ -24,10 +24,10 @@ def command(model_file: str, lanes: int, no_dsp: bool, frozen: bool, as_json: bo
     Example:
       pisigma inspect out/model.json --lanes 4
     """
-    from ...hdl.area import flashable_estimate
+    from ...hdl.flashable.area import flashable_estimate
     from ...model import Model
     from ...model.area import frozen_estimate
-    from ...trainer.tables.wording import counted, listed
+    from ...support.wording import counted, listed
 
     model = Model.load(model_file)
     shape, network, classes = model.shape, model.network, list(model.target.classes)
@@ -74,7 +74,7 @@ def command(model_file: str, lanes: int, no_dsp: bool, frozen: bool, as_json: bo
 
 
 def _described(estimate: "Estimate") -> str:
-    from ...trainer.tables.wording import counted
+    from ...support.wording import counted
 
     return (
         f"about {counted(estimate.luts, 'LUT4')}, {counted(estimate.dsps, 'DSP block')} and "

@@ -83,11 +83,11 @@ def command(
     import numpy as np
 
     from ...model import InputError, Model
-    from ...model.files import check_output
     from ...model.history import History
     from ...model.learning import row_losses
+    from ...support.files import check_output
+    from ...trainer.data.prediction import scores
     from ...trainer.learning.defaults import blank, default_controls, rows_to_store, samples_of
-    from ...trainer.scoring import scores
     from ...trainer.tables import read_for
     from ..scoring import score, surprise_lines
 
@@ -142,7 +142,7 @@ def command(
             learner.stop(learnt.network)
 
     before, after = (score(each, data, scores(each.network, inputs)) for each in (model, learnt))
-    measure, form = ("accuracy", ".2%") if model.shape.classes else ("r2", ".4f")
+    measure, form = ("accuracy", ".2%") if model.task.classifies else ("r2", ".4f")
     first_loss = int(row_losses(model.network, samples, controls[0]).sum())
     result = {
         "trials": done,
@@ -188,8 +188,8 @@ def _boards(
 
 
 def _twins(model: "Model", count: int) -> "tuple[list[Learner], int, int]":
+    from ...hdl.flashable.schedule import Schedule
     from ...hdl.learner.sizes import estimate_cycles
-    from ...hdl.schedule import Schedule
     from ...model.learning import MAX_ROWS
     from ...trainer.learning.twin import Twin
 

@@ -40,7 +40,7 @@ def command(
       pisigma predict out/model.json new-rows.csv
     """
     from ...model import Model
-    from ...model.files import check_output, write_atomically
+    from ...support.files import check_output, write_atomically
     from ...trainer.tables import read_for
     from ..answers import answers_for
     from ..predictions import as_csv, as_lines, predictions

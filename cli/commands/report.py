@@ -42,7 +42,7 @@ def command(
       pisigma report out/model.json test.csv -o report.html
     """
     from ...model import InputError, Model
-    from ...model.files import check_output, write_atomically
+    from ...support.files import check_output, write_atomically
     from ...trainer.tables import read_for
     from ..report import report_html
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from .. import studies
+from ... import studies
+from ...studies import STUDIES
 from ..console import json_option, progress, say, show
-from ..studies import STUDIES
 
 _LIST = "\n".join(f"  {name:<14} {study.summary} [runs: {study.runs:,}]" for name, study in STUDIES.items())
 
@@ -47,26 +47,26 @@ def command(
       pisigma reproduce parity --runs 100
       mpiexec -n 8 pisigma reproduce sonar --data uci --out plots
     """
-    from ...model.files import check_output, write_together
+    from ...studies.experiment import Experiment
+    from ...studies.findings import LEGEND, Findings
+    from ...support.files import check_output, write_together
+    from ...support.plots import as_svg, styled
     from ..cluster import joined
-    from ..plots import as_svg, styled
-    from ..studies.findings import LEGEND, Findings
-    from ..studies.lab import Lab
 
     study = STUDIES[name]
-    with joined(jobs) as team:
-        team.on_root(lambda: check_output(out / f"{name}.svg"))
-        if data and not study.reads_data and team.rank == 0:
+    with joined(jobs) as workers:
+        workers.on_root(lambda: check_output(out / f"{name}.svg"))
+        if data and not study.reads_data and workers.rank == 0:
             say(f"{name} makes its own data, so --data is not read.")
-        with progress() if team.rank == 0 else nullcontext(lambda stage, done, total: None) as report:
-            lab = Lab(team, runs or study.runs, seed, data, report)
-            findings: Findings = pkgutil.resolve_name(f"{studies.__name__}.{study.function}")(lab)
-    if team.rank:
+        with progress() if workers.rank == 0 else nullcontext(lambda stage, done, total: None) as report:
+            experiment = Experiment(workers, runs or study.runs, seed, data, report)
+            findings: Findings = pkgutil.resolve_name(f"{studies.__name__}.{study.function}")(experiment)
+    if workers.rank:
         return
     with styled():
         plots = {out / f"{stem}.svg": as_svg(draw()) for stem, draw in findings.plots.items()}
     tables = [table.result() for table in findings.tables]
-    result = {"study": name, "runs": lab.runs, "seed": seed, "notes": findings.notes, "tables": tables}
+    result = {"study": name, "runs": experiment.runs, "seed": seed, "notes": findings.notes, "tables": tables}
     if not as_json:
         notes = [textwrap.fill(note, 100, break_on_hyphens=False) for note in [*findings.notes, LEGEND]]
         click.echo("\n\n".join([*notes, *(table.text() for table in findings.tables)]) + "\n")

@@ -45,12 +45,12 @@ def command(
     from msgspec.structs import replace
 
     from ...boards.build import build_bitstream, check_board
-    from ...hdl.emit import check_core_files, write_core
+    from ...hdl.export.core_files import check_core_files, write_core
     from ...model import InputError
-    from ...model.files import reserved, write_together
     from ...sim.simulators import require
     from ...sim.verify import verify
-    from ...trainer.tables.wording import counted
+    from ...support.files import reserved, write_together
+    from ...support.wording import counted
     from ..learning import check_learner
     from ..training import train_and_save
 
@@ -84,7 +84,7 @@ def command(
         outputs,
         get_ready=get_ready,
         as_draft=lambda: any(map(Path.exists, outputs)),
-        room=room,
+        capacity=room,
         **options,
     )
     if trained is None:

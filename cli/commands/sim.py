@@ -73,8 +73,8 @@ def command(
       pisigma sim model.json test.csv --rtl rtl --waves check.fst
     """
     from ...model import Model
-    from ...model.files import check_output
     from ...sim.verify import verify
+    from ...support.files import check_output
     from ...trainer.tables import read_for
     from ..learning import check_learner
 

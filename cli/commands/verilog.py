@@ -25,7 +25,7 @@ def command(model_path: Path, out: Path, core: "CoreOptions", as_json: bool) -> 
       pisigma verilog model.json --out rtl --lanes 4 --bus axi-lite
       pisigma verilog model.json --out rtl --frozen --name classifier
     """
-    from ...hdl.emit import check_core_files, write_core
+    from ...hdl.export.core_files import check_core_files, write_core
     from ...model import Model
 
     model = Model.load(model_path)

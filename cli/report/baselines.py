@@ -7,9 +7,9 @@ import numpy as np
 
 from ...model import Coded, InputError, Values
 from ...model.shape import input_one
-from ...trainer.dataset import Dataset
-from ...trainer.scaling import fit_encoder
-from ...trainer.split import Split
+from ...trainer.data.dataset import Dataset
+from ...trainer.data.scaling import fit_encoder
+from ...trainer.data.splits import Split
 
 _FOLDS = 3
 _INPUT_BITS = 8

@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from ...hdl.options import CoreOptions
 from ...model import Model
 from ...sim.verify import Verdict
-from ...trainer.dataset import Dataset
-from ...trainer.tables.wording import counted
-from ..plots import as_svg, styled
+from ...support.plots import as_svg, styled
+from ...support.wording import counted
+from ...trainer.data.dataset import Dataset
 from ..scoring import surprise_lines
 from .diagram import diagram
 from .pictures import boundary, weight_map

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ...model import Category, Coded, Model, Number, Values
-from ...trainer.dataset import Dataset
+from ...support.plots import BLUE, GREY, INK, ORANGE, plot
+from ...trainer.data.dataset import Dataset
 from ..answers import answers_for
-from ..plots import BLUE, GREY, INK, ORANGE, plot
 from .quality import plotted_rows
 from .text import short
 

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ...model import Coded, Model
-from ...trainer.dataset import Dataset
-from ...trainer.metrics import r_squared, rms, wilson_interval
+from ...support.plots import BLUE, GREY, plot
+from ...trainer.data.dataset import Dataset
+from ...trainer.data.metrics import r_squared, rms, wilson_interval
 from ..answers import answers_for
-from ..plots import BLUE, GREY, plot
 from .baselines import baselines
 from .text import short
 

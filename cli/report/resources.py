@@ -3,32 +3,32 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...hdl.area import flashable_estimate
+from ...hdl.flashable.area import flashable_estimate
+from ...hdl.flashable.schedule import Schedule
 from ...hdl.options import CoreOptions
-from ...hdl.schedule import Schedule
 from ...model import Model
 from ...model.area import Estimate, frozen_estimate
 from ...sim.verify import Verdict
-from ...trainer.tables.wording import counted
+from ...support.wording import counted
 
 _USUAL = CoreOptions(), CoreOptions(dsp=False), CoreOptions(lanes=4), CoreOptions(frozen=True)
 
 
-class Core(NamedTuple):
+class CoreCost(NamedTuple):
     name: str
     frozen: bool
     estimate: Estimate
 
 
-def cores(model: Model, written: CoreOptions | None, verdict: Verdict | None) -> list[Core]:
+def cores(model: Model, written: CoreOptions | None, verdict: Verdict | None) -> list[CoreCost]:
     """The core that was written, with the timing that was simulated, and then the usual others."""
-    found: dict[str, Core] = {}
+    found: dict[str, CoreCost] = {}
     for options in [written, *_USUAL] if written else _USUAL:
         if (name := _name(model, options)) not in found:
             estimate = _estimate(model, options)
             if verdict and not found:
                 estimate = replace(estimate, cycles_per_row=verdict.cycles_per_row, latency=verdict.latency)
-            found[name] = Core(name, options.frozen, estimate)
+            found[name] = CoreCost(name, options.frozen, estimate)
     return list(found.values())
 
 

@@ -8,8 +8,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ...model import Model
 from ...model.history import Attempt, History, Setting
-from ...trainer.tables.wording import counted
-from ..plots import BLUE, GREY, ORANGE, log_axis, plot
+from ...support.plots import BLUE, GREY, ORANGE, log_axis, plot
+from ...support.wording import counted
 from .quality import Result
 
 _MAX_LISTED_ORDERS = 12
@@ -84,9 +84,9 @@ def accuracy_against_area(model: Model, results: Sequence[Result], luts: int) ->
     axes.set(
         xlim=(min(sizes) / 1.5, max(sizes) * 1.5), xlabel="bytes of weights in the flashable core's memory"
     )
-    axes.set(ylabel="accuracy" if shape.classes else "R²")
+    axes.set(ylabel="accuracy" if shape.task.classifies else "R²")
     log_axis(axes, "x")
-    if shape.classes:
+    if shape.task.classifies:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     top = axes.twiny()
     top.set(xlim=[size * luts / own for size in axes.get_xlim()], xlabel="LUT4s of a frozen core, roughly")

@@ -10,8 +10,8 @@ from operator import or_
 from amaranth import Cat, Module, Value
 
 from ...model.learning import CONTROLS, STATUS
-from ..arithmetic import delayed
-from ..axi_lite import OKAY, AxiLite
+from ..flashable.axi_lite import OKAY, AxiLite
+from ..lib.arithmetic import delayed
 from .core import LearningCore
 
 # One 32-bit word each, in this order.

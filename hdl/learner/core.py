@@ -12,12 +12,12 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...model import InputError, Network
-from ...model.errors import require_between
 from ...model.learning import CONTROLS, LABEL_BITS, MAX_ROWS, SHAPE_CONTROLS, STATUS
-from ..arithmetic import wire
-from ..capacity import Capacity
-from ..flashable import load_port
-from ..streams import Wrapper, axi_stream, whole_bytes
+from ...support.errors import require_between
+from ..flashable.capacity import Capacity
+from ..flashable.core import load_port
+from ..lib.arithmetic import wire
+from ..lib.streams import Wrapper, axi_stream, whole_bytes
 from .engine import Engine
 from .fitness import Fitness
 from .ring import Ring
@@ -53,7 +53,7 @@ class LearningCore(Wrapper):
         self.words = words or ring_words((capacity or shape).inputs, rows)
         if self.words.bit_count() != 1:
             raise InputError(f"the ring's words must be a power of two, not {self.words}")
-        label_bits = LABEL_BITS if capacity or not shape.classes else (shape.classes - 1).bit_length()
+        label_bits = LABEL_BITS if capacity or not shape.task.classifies else (shape.classes - 1).bit_length()
         word_bits = max(label_bits, core.packing.input_bits)
         self.addresses, self.read_back = core.addresses, read_back or capacity is not None
         self.controls = [name for name in CONTROLS if capacity or name not in SHAPE_CONTROLS]
@@ -80,7 +80,10 @@ class LearningCore(Wrapper):
 
     def elaborate(self, platform: Any) -> Module:
         m, learn, shape = self.around_core(), self.learn, self.core.schedule.shape
-        known = {"largest_weight": Const(shape.weight_range[-1], 7), "regress": Const(not shape.classes, 1)}
+        known = {
+            "largest_weight": Const(shape.weight_range[-1], 7),
+            "regress": Const(not shape.task.classifies, 1),
+        }
         controls = SimpleNamespace(**known | {name: getattr(learn, name) for name in self.controls})
         m.submodules.ring = self.ring
         m.submodules.fitness = fitness = Fitness(self.ring, controls)

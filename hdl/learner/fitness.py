@@ -10,7 +10,7 @@ from amaranth import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
 
 from ...model.learning import LEVEL_BITS, LOSS_BITS, ROW_LOSS_BITS, level_loss
-from ..arithmetic import delayed, exceeds, register, wire
+from ..lib.arithmetic import delayed, exceeds, register, wire
 from .ring import Ring
 
 

@@ -7,9 +7,9 @@
 from amaranth import Cat, Module, Mux, Signal, Value
 
 from ...model.learning import BIAS_FAVOUR, CROSSOVER_BITS, NUDGE_SIGN_BIT, NUDGE_SIZE_BIT
-from ..arithmetic import counter, exceeds, wire
-from ..datapath import Datapath
-from ..image import lane_bits
+from ..flashable.datapath import Datapath
+from ..flashable.image import lane_bits
+from ..lib.arithmetic import counter, exceeds, wire
 
 
 class Walk:

@@ -9,7 +9,7 @@ from typing import Any
 from amaranth import Elaboratable, Module, Signal
 from amaranth.lib.memory import Memory
 
-from .large_rams import NAME
+from ..lib.large_rams import NAME
 
 
 class SinglePortRam(Elaboratable):

@@ -9,7 +9,7 @@ from typing import Any
 from amaranth import Const, Elaboratable, Module, Mux, Signal
 
 from ...model.learning import SPARE_ROWS
-from ..arithmetic import counter, exceeds, register, wire
+from ..lib.arithmetic import counter, exceeds, register, wire
 from .ram import SinglePortRam
 from .sharing import SharedCore
 from .sizes import ring_rows

@@ -9,9 +9,9 @@ from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
 
-from ..arithmetic import wire
-from ..datapath import Datapath
-from ..flashable import FlashableCore
+from ..flashable.core import FlashableCore
+from ..flashable.datapath import Datapath
+from ..lib.arithmetic import wire
 
 
 class SharedCore(FlashableCore):

@@ -2,8 +2,8 @@
 
 from ...model import Shape
 from ...model.learning import MAX_ROWS, MEMBERS, SPARE_ROWS
-from ..capacity import ImageLayout
-from ..schedule import Schedule
+from ..flashable.capacity import ImageLayout
+from ..flashable.schedule import Schedule
 
 DEFAULT_ROWS = 512
 _CYCLES_A_WEIGHT = 3

@@ -13,14 +13,14 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ...model import Model
-from ..flashable import FlashableCore
+from ..flashable.core import FlashableCore
+from ..flashable.shape_source import NO_COLLISIONS
 from ..learner.core import LearningCore
-from ..settings import NO_COLLISIONS
-from ..uart import Receiver, Transmitter
 from .framing import FrameReceiver, FrameSender
 from .learning import learner_spaces
 from .protocol import DIGEST_BYTES, IDENTITY_BYTES, Feature, Identity, Space, digest
 from .requests import Executor
+from .uart import Receiver, Transmitter
 
 
 class Device(wiring.Component):

@@ -8,8 +8,8 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
-from ..arithmetic import wire
 from ..learner.core import LearningCore
+from ..lib.arithmetic import wire
 from .protocol import CONTROL_PLACES, HEAD_BITS, STATUS_FIELDS, Space
 
 # Held inverted, these need one inverter for each bit of the bus, and none for each of their own.

@@ -13,7 +13,7 @@ import msgspec
 
 from ...model import Encoder, InputError, Model, Shape, Target
 from ...model.learning import CONTROLS, STATUS
-from ..capacity import Capacity
+from ..flashable.capacity import Capacity
 
 VERSION = 1
 

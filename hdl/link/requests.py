@@ -10,7 +10,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..streams import Packing, axi_stream
+from ..lib.streams import Packing, axi_stream
 from .protocol import REPLY_MARK, Operation, PredictFlags
 
 # `read` and `write` are pulses, held back while `stall` is high. `read_data` is taken in the next cycle.

@@ -4,6 +4,6 @@ The frozen core is this circuit with registers added, and its area estimate is t
 """
 
 from .graph import FALSE, TRUE, Chain, Gate, Graph, Word
-from .plan import Plan, plan
+from .plan import Circuit, plan
 
-__all__ = ["FALSE", "TRUE", "Chain", "Gate", "Graph", "Plan", "Word", "plan"]
+__all__ = ["FALSE", "TRUE", "Chain", "Circuit", "Gate", "Graph", "Word", "plan"]

@@ -18,7 +18,7 @@ _RUN = 5
 
 
 @dataclass(frozen=True)
-class Plan:
+class Circuit:
     """Where the shape `keeps_sign`, the score is only the sign of the reference's: -1, 0 or 1."""
 
     graph: Graph
@@ -39,7 +39,7 @@ class Plan:
         return self.graph.luts(self.results)
 
 
-def plan(network: Network) -> Plan:
+def plan(network: Network) -> Circuit:
     shape, graph = network.shape, Graph()
     flags = set(shape.flags)
     inputs = [_input(graph, shape, index in flags) for index in range(shape.inputs)]
@@ -51,8 +51,8 @@ def plan(network: Network) -> Plan:
     if shape.classes > 2:
         winner = _argmax(graph, scores)
     else:
-        winner = [_exceeds(graph, scores[0], 0)] if shape.classes else []
-    return Plan(graph, inputs, scores, winner)
+        winner = [_exceeds(graph, scores[0], 0)] if shape.task.classifies else []
+    return Circuit(graph, inputs, scores, winner)
 
 
 def _input(graph: Graph, shape: Shape, is_flag: bool) -> Word:

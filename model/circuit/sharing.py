@@ -27,7 +27,7 @@ def share(
     used = [index for index in range(len(words)) if any(row[index] for row in weights)]
     for start in range(0, len(used), _BLOCK):
         block = used[start : start + _BLOCK]
-        search = _Search(
+        search = _Subexpressions(
             graph, [words[index] for index in block], [[row[i] for i in block] for row in weights]
         )
         search.run()
@@ -37,7 +37,7 @@ def share(
     return list(zip(sums, constants, strict=True))
 
 
-class _Search:
+class _Subexpressions:
     """Greedy: the pair that takes the most bits out of the heaps becomes a new word, until none does."""
 
     def __init__(self, graph: Graph, words: list[Word], weights: list[list[int]]) -> None:

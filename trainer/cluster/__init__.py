@@ -1,1 +1,1 @@
-"""Threads, MPI ranks, migration between islands, and checkpoints."""
+"""Where training runs: threads and MPI ranks, stops and checkpoints."""

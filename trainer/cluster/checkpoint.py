@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from ...model import InputError, Shape
-from ...model.files import check_output, write_atomically
+from ...support.files import check_output, write_atomically
 
 _MAGIC = b"pisigma-checkpoint "
 _HEADER = _MAGIC + b"1\n"
@@ -32,7 +32,7 @@ class SavedIsland(Struct, forbid_unknown_fields=True):
     curve: list[tuple[int, int]]
 
 
-class Saved(Struct, forbid_unknown_fields=True):
+class SavedRun(Struct, forbid_unknown_fields=True):
     """`data` and `settings` say which run this is. `island_count` holds even if the ranks change."""
 
     data: str
@@ -45,7 +45,7 @@ class Saved(Struct, forbid_unknown_fields=True):
 class Checkpoint:
     """With no path it only remembers. Only rank 0's has a path."""
 
-    def __init__(self, saved: Saved, path: str | PathLike[str] | None = None) -> None:
+    def __init__(self, saved: SavedRun, path: str | PathLike[str] | None = None) -> None:
         self.saved, self.path = saved, path
         self.next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
 
@@ -64,7 +64,7 @@ class Checkpoint:
         self.next_save = now + max(_SECONDS_BETWEEN_SAVES, (now - began) / _MAX_SHARE_OF_TIME)
 
 
-def resume(path: str | PathLike[str], fresh: Saved) -> Saved:
+def resume(path: str | PathLike[str], fresh: SavedRun) -> SavedRun:
     """What `path` holds for the run that `fresh` describes, or `fresh` if there is no such file yet."""
     check_output(path)
     if not Path(path).exists():
@@ -91,7 +91,7 @@ def saved_settings(path: str | PathLike[str]) -> dict[str, str]:
         return {}
 
 
-def check_islands(saved: Saved, shape: Shape, members: int) -> None:
+def check_islands(saved: SavedRun, shape: Shape, members: int) -> None:
     """The kernels trust what they are given, and a checkpoint may come from another release."""
 
     def fits(number: int, island: SavedIsland) -> bool:
@@ -108,7 +108,7 @@ def check_islands(saved: Saved, shape: Shape, members: int) -> None:
         )
 
 
-def _read(path: Path) -> Saved:
+def _read(path: Path) -> SavedRun:
     with path.open("rb") as file:
         if (header := file.read(len(_HEADER))) != _HEADER:
             raise InputError(
@@ -117,4 +117,4 @@ def _read(path: Path) -> Saved:
         digest, body = file.read(_DIGEST_BYTES), file.read()
     if hashlib.sha256(body).digest() != digest:
         raise InputError("it is damaged")
-    return msgspec.msgpack.decode(body, type=Saved)
+    return msgspec.msgpack.decode(body, type=SavedRun)

@@ -1,4 +1,4 @@
-"""A team of MPI ranks, and how a process joins and leaves it."""
+"""A workers of MPI ranks, and how a process joins and leaves it."""
 
 import math
 import os
@@ -15,7 +15,7 @@ import numpy as np
 
 from ...model import InputError
 from .launcher import OPEN_MPI, Launch, launch, prefer_library
-from .team import Result, Team, usable_cores
+from .workers import Result, Workers, usable_cores
 
 _SPIN_SECONDS = 0.0005
 _LONGEST_NAP = 0.002
@@ -26,7 +26,7 @@ Explain = Callable[[BaseException], int | None]
 
 
 @contextmanager
-def joined(jobs: int | None, explain: Explain | None = None) -> Iterator[Team]:
+def joined(jobs: int | None, explain: Explain | None = None) -> Iterator[Workers]:
     """The threads of this process, or under a launcher all the ranks. A failure on any rank ends them all.
 
     If every rank fails, each raises. Otherwise the job is aborted, after `explain` has had the chance to
@@ -34,8 +34,8 @@ def joined(jobs: int | None, explain: Explain | None = None) -> Iterator[Team]:
     """
     started = launch()
     if started is None or started.size == 1:
-        with closing(Team(jobs or (1 if started else None))) as team:
-            yield team
+        with closing(Workers(jobs or (1 if started else None))) as workers:
+            yield workers
         return
     ranks = None
     try:
@@ -119,7 +119,7 @@ def _start(started: Launch) -> Any:
     return world
 
 
-class Ranks(Team):
+class Ranks(Workers):
     """The ranks of the communicator `world`. Each has `jobs` threads, as far as its node has the cores."""
 
     def __init__(self, world: Any, jobs: int | None) -> None:
@@ -173,11 +173,11 @@ class Ranks(Team):
         return barrier.Test()
 
     @contextmanager
-    def first(self, count: int) -> Iterator[Team | None]:
+    def first(self, count: int) -> Iterator[Workers | None]:
         part = self.post.Split(int(self.rank < count))
-        with closing(Ranks(part, 1)) as team:
+        with closing(Ranks(part, 1)) as workers:
             part.Free()
-            yield team if self.rank < count else None
+            yield workers if self.rank < count else None
 
     def meet(self) -> None:
         _until(self.world.Ibarrier().Test)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .chance import below
 from .lanes import BLOCK, Lanes, floats, floor, greatest, least, load, splat, sqrt, store, total, where
+from .random_numbers import below
 from .target import inline, kernel, routine
 
 _MOMENTUM, _MEMORY = 0.9, 0.99

@@ -3,12 +3,12 @@
 import numpy as np
 
 from .lanes import BLOCK, Lanes, dot4, greatest, least, splat, store
-from .packing import Layout
+from .packing import PackedShape
 from .target import inline, kernel, routine
 
 
 @routine
-def find_starts(layout: Layout, genes: np.ndarray, starts: np.ndarray) -> None:
+def find_starts(layout: PackedShape, genes: np.ndarray, starts: np.ndarray) -> None:
     """Each unit's first partial sum: its bias, less what the inputs' offset will add."""
     for unit in range(len(starts)):
         first = unit * layout.fan_in
@@ -21,7 +21,7 @@ def find_starts(layout: Layout, genes: np.ndarray, starts: np.ndarray) -> None:
 
 @inline
 def _plane_sum(
-    layout: Layout, rows: np.ndarray, plane: int, genes: np.ndarray, unit: int, sums: Lanes
+    layout: PackedShape, rows: np.ndarray, plane: int, genes: np.ndarray, unit: int, sums: Lanes
 ) -> Lanes:
     row_at, gene_at = plane * layout.groups * BLOCK, unit * layout.fan_in + 1
     for group in range(layout.groups):
@@ -31,7 +31,7 @@ def _plane_sum(
 
 @inline
 def unit_sum(
-    layout: Layout, rows: np.ndarray, block: int, genes: np.ndarray, starts: np.ndarray, unit: int
+    layout: PackedShape, rows: np.ndarray, block: int, genes: np.ndarray, starts: np.ndarray, unit: int
 ) -> Lanes:
     start, last = starts[np.uintp(unit)], (block + 1) * layout.planes - 1
     if layout.planes == 1:
@@ -50,20 +50,25 @@ def narrow(values: Lanes, shift: int, limit: int, keeps_sign: int) -> Lanes:
 
 @inline
 def unit_value(
-    layout: Layout, rows: np.ndarray, block: int, genes: np.ndarray, starts: np.ndarray, unit: int
+    layout: PackedShape, rows: np.ndarray, block: int, genes: np.ndarray, starts: np.ndarray, unit: int
 ) -> Lanes:
     sums = unit_sum(layout, rows, block, genes, starts, unit)
     return narrow(sums, layout.unit_shift, layout.unit_limit, layout.keeps_sign)
 
 
 @inline
-def multiply(layout: Layout, product: Lanes, factor: Lanes) -> Lanes:
+def multiply(layout: PackedShape, product: Lanes, factor: Lanes) -> Lanes:
     return narrow(product * factor, layout.product_shift, layout.product_limit, layout.keeps_sign)
 
 
 @routine
 def store_scores(
-    layout: Layout, rows: np.ndarray, block: int, genes: np.ndarray, starts: np.ndarray, scores: np.ndarray
+    layout: PackedShape,
+    rows: np.ndarray,
+    block: int,
+    genes: np.ndarray,
+    starts: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     """Fill `scores`, as [output, row of the block]."""
     for output in range(layout.outputs):
@@ -79,7 +84,7 @@ def store_scores(
 
 @kernel
 def predict(
-    layout: Layout, rows: np.ndarray, genes: np.ndarray, starts: np.ndarray, scores: np.ndarray
+    layout: PackedShape, rows: np.ndarray, genes: np.ndarray, starts: np.ndarray, scores: np.ndarray
 ) -> None:
     """Fill `scores`, as [block, output, row]."""
     find_starts(layout, genes, starts)

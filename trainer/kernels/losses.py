@@ -6,7 +6,7 @@ import numpy as np
 
 from .forward import store_scores, unit_sum
 from .lanes import BLOCK, Lanes, greatest, least, least_unsigned, load, splat, store, total, where
-from .packing import Layout
+from .packing import PackedShape
 from .target import inline, routine
 
 # Cross-entropy; squared error of a value; squared error after a threshold; the same after tanh.
@@ -25,13 +25,13 @@ _SOFT_REACH = 11_067
 _TANH_ERRORS = np.rint((1 - np.tanh((np.arange(512) - 255.5) / 64)) ** 2 * LOSS_ONE / 4).astype(np.int32)
 
 
-class Task(NamedTuple):
+class Objective(NamedTuple):
     """Packed rows and their loss. A score within `reach`, times `gain`, is a logit with 20 fraction bits.
 
     `labels` are class indices, or target scores. A row's weight is 0 in the last block's padding.
     """
 
-    layout: Layout
+    layout: PackedShape
     rows: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
@@ -41,8 +41,8 @@ class Task(NamedTuple):
 
 
 @inline
-def logits(task: Task, scores: Lanes) -> Lanes:
-    return least(greatest(scores, -task.reach), task.reach) * task.gain >> 10
+def logits(objective: Objective, scores: Lanes) -> Lanes:
+    return least(greatest(scores, -objective.reach), objective.reach) * objective.gain >> 10
 
 
 @inline
@@ -55,98 +55,102 @@ def softplus(margin: Lanes) -> Lanes:
 
 
 @routine
-def store_rival(task: Task, scores: np.ndarray, excluded: np.ndarray, rival: np.ndarray) -> None:
+def store_rival(objective: Objective, scores: np.ndarray, excluded: np.ndarray, rival: np.ndarray) -> None:
     """The log-sum-exp of a block's logits, leaving out each row's `excluded` output."""
-    combined = splat(-(1 << 24) if task.layout.outputs > 1 else 0)
-    for output in range(task.layout.outputs if task.layout.outputs > 1 else 0):
-        logit = where(load(excluded, 0) == output, -(1 << 24), logits(task, load(scores, output * BLOCK)))
+    combined = splat(-(1 << 24) if objective.layout.outputs > 1 else 0)
+    for output in range(objective.layout.outputs if objective.layout.outputs > 1 else 0):
+        logit = where(
+            load(excluded, 0) == output, -(1 << 24), logits(objective, load(scores, output * BLOCK))
+        )
         combined += softplus(logit - combined) + 2 >> 2
     store(rival, 0, combined)
 
 
 @inline
-def wanted(task: Task, block: int, output: int) -> Lanes:
+def wanted(objective: Objective, block: int, output: int) -> Lanes:
     """The rows for which this output should be high."""
-    return load(task.labels, block * BLOCK) == (output if task.layout.outputs > 1 else 1)
+    return load(objective.labels, block * BLOCK) == (output if objective.layout.outputs > 1 else 1)
 
 
 @inline
-def weighted_total(task: Task, block: int, losses: Lanes) -> int:
-    return total(losses * load(task.weights, block * BLOCK) >> 8)
+def weighted_total(objective: Objective, block: int, losses: Lanes) -> int:
+    return total(losses * load(objective.weights, block * BLOCK) >> 8)
 
 
 @inline
-def smooth_loss(task: Task, block: int, scores: Lanes, rival: Lanes, should_win: Lanes) -> int:
-    if task.kind == SQUARED:
-        error = least(greatest(logits(task, scores - load(task.labels, block * BLOCK)), -32_767), 32_767)
+def smooth_loss(objective: Objective, block: int, scores: Lanes, rival: Lanes, should_win: Lanes) -> int:
+    if objective.kind == SQUARED:
+        error = least(
+            greatest(logits(objective, scores - load(objective.labels, block * BLOCK)), -32_767), 32_767
+        )
         losses = error * error >> 9
     else:
-        lead = logits(task, scores) - rival
+        lead = logits(objective, scores) - rival
         losses = least(softplus(where(should_win, 0 - lead, lead)), _MAX_ENTROPY)
-    return weighted_total(task, block, losses)
+    return weighted_total(objective, block, losses)
 
 
 @inline
 def _lone_term_is_positive(
-    task: Task, block: int, output: int, genes: np.ndarray, starts: np.ndarray
+    objective: Objective, block: int, output: int, genes: np.ndarray, starts: np.ndarray
 ) -> Lanes:
     """That needs only its units' signs and a test for zero."""
-    layout, first = task.layout, output * task.layout.units
-    negative = smallest = unit_sum(layout, task.rows, block, genes, starts, first)
+    layout, first = objective.layout, output * objective.layout.units
+    negative = smallest = unit_sum(layout, objective.rows, block, genes, starts, first)
     for unit in range(first + 1, first + layout.units):
-        sums = unit_sum(layout, task.rows, block, genes, starts, unit)
+        sums = unit_sum(layout, objective.rows, block, genes, starts, unit)
         negative, smallest = negative ^ sums, least_unsigned(smallest, sums)
     return (negative > -1) & (smallest != 0)
 
 
 @routine
 def _add_sign_losses(
-    task: Task,
+    objective: Objective,
     networks: np.ndarray,
     starts: np.ndarray,
     bounds: np.ndarray,
     losses: np.ndarray,
     stakes: np.ndarray,
 ) -> None:
-    for block in range(len(task.rows)):
-        for output in range(task.layout.outputs):
-            weights = load(task.weights, block * BLOCK) * (LOSS_ONE // WEIGHT_ONE)
-            if_all_low = total(where(wanted(task, block, output), weights, 0))
-            store(stakes, 0, where(wanted(task, block, output), 0 - weights, weights))
+    for block in range(len(objective.rows)):
+        for output in range(objective.layout.outputs):
+            weights = load(objective.weights, block * BLOCK) * (LOSS_ONE // WEIGHT_ONE)
+            if_all_low = total(where(wanted(objective, block, output), weights, 0))
+            store(stakes, 0, where(wanted(objective, block, output), 0 - weights, weights))
             for index in range(len(networks)):
                 if losses[index] <= bounds[index]:
-                    high = _lone_term_is_positive(task, block, output, networks[index], starts[index])
+                    high = _lone_term_is_positive(objective, block, output, networks[index], starts[index])
                     losses[index] += if_all_low + total(where(high, load(stakes, 0), 0))
 
 
 @inline
-def _loss_of_scores(task: Task, block: int, scores: np.ndarray) -> int:
+def _loss_of_scores(objective: Objective, block: int, scores: np.ndarray) -> int:
     """The row after the outputs' is scratch."""
-    outputs, loss = task.layout.outputs, 0
+    outputs, loss = objective.layout.outputs, 0
     spare = scores[outputs]
-    if task.kind <= SQUARED:
-        own, should_win = load(scores, 0), wanted(task, block, 0)
+    if objective.kind <= SQUARED:
+        own, should_win = load(scores, 0), wanted(objective, block, 0)
         for output in range(1, outputs):
-            own = where(wanted(task, block, output), load(scores, output * BLOCK), own)
+            own = where(wanted(objective, block, output), load(scores, output * BLOCK), own)
             should_win = splat(-1)
-        store_rival(task, scores, task.labels[block * BLOCK :], spare)
-        return smooth_loss(task, block, own, load(spare, 0), should_win)
+        store_rival(objective, scores, objective.labels[block * BLOCK :], spare)
+        return smooth_loss(objective, block, own, load(spare, 0), should_win)
     for output in range(outputs):
-        score, high = load(scores, output * BLOCK), wanted(task, block, output)
-        if task.kind == THRESHOLD:
+        score, high = load(scores, output * BLOCK), wanted(objective, block, output)
+        if objective.kind == THRESHOLD:
             store(spare, 0, where((score > 0) ^ high, LOSS_ONE, 0))
         else:
-            margin = logits(task, where(high, score, 0 - score)) >> 4
+            margin = logits(objective, where(high, score, 0 - score)) >> 4
             store(spare, 0, least(greatest(margin, -256), 255) + 256)
             for row in range(BLOCK):
                 spare[row] = _TANH_ERRORS[spare[row]]
-        loss += weighted_total(task, block, load(spare, 0))
+        loss += weighted_total(objective, block, load(spare, 0))
     return loss
 
 
 @routine
 def add_network_losses(
-    task: Task,
+    objective: Objective,
     networks: np.ndarray,
     starts: np.ndarray,
     bounds: np.ndarray,
@@ -154,11 +158,11 @@ def add_network_losses(
     scratch: np.ndarray,
 ) -> None:
     """Add each network's loss, stopping once it passes its bound. All see a block while it is in cache."""
-    if task.kind == THRESHOLD and len(task.layout.term_ends) == 1:
-        _add_sign_losses(task, networks, starts, bounds, losses, scratch)
+    if objective.kind == THRESHOLD and len(objective.layout.term_ends) == 1:
+        _add_sign_losses(objective, networks, starts, bounds, losses, scratch)
         return
-    for block in range(len(task.rows)):
+    for block in range(len(objective.rows)):
         for index in range(len(networks)):
             if losses[index] <= bounds[index]:
-                store_scores(task.layout, task.rows, block, networks[index], starts[index], scratch)
-                losses[index] += _loss_of_scores(task, block, scratch)
+                store_scores(objective.layout, objective.rows, block, networks[index], starts[index], scratch)
+                losses[index] += _loss_of_scores(objective, block, scratch)

@@ -13,7 +13,7 @@ _CACHE_LINE = 64
 _ROWS_AT_ONCE = 64 * BLOCK
 
 
-class Layout(NamedTuple):
+class PackedShape(NamedTuple):
     """An input is offset to be unsigned and cut into `planes` of bytes, the highest first.
 
     Rows are stored as [block, plane, group of four inputs, row, 4].
@@ -35,10 +35,10 @@ class Layout(NamedTuple):
     term_ends: np.ndarray
 
 
-def layout_of(shape: Shape) -> Layout:
+def layout_of(shape: Shape) -> PackedShape:
     # AVX2 adds pairs of products in 16 bits, which whole bytes times 8-bit weights could saturate.
     plane_bits = 7 if ISA == "avx2" and shape.weight_bits == 8 else 8
-    return Layout(
+    return PackedShape(
         outputs=shape.outputs,
         units=shape.units,
         fan_in=shape.fan_in,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .chance import below
+from .random_numbers import below
 from .target import kernel, routine
 
 RULES = "randomised", "asynchronous", "simultaneous"

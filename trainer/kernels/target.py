@@ -15,7 +15,7 @@ from numba.core.codegen import get_host_cpu_features
 from platformdirs import user_cache_path
 
 from ...model import InputError
-from ...model.files import cache_folder
+from ...support.files import cache_folder
 
 # Numba makes its settings and its decorator's options at run time, so they have no static types.
 config: Any = numba.core.config

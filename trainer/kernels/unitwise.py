@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .chance import below, uniform
 from .forward import find_starts, multiply, store_scores, unit_value
 from .lanes import BLOCK, Lanes, call_back, load, splat, store
-from .losses import NO_BOUND, Task, smooth_loss, store_rival, wanted
+from .losses import NO_BOUND, Objective, smooth_loss, store_rival, wanted
+from .random_numbers import below, uniform
 from .target import inline, kernel, routine
 from .variation import Population, Rule, best_of, copy, propose, select
 from .whole import Workspace
@@ -40,21 +40,27 @@ class Cache(NamedTuple):
 
 
 @inline
-def _term(task: Task, context: np.ndarray, order: int, position: int, value: Lanes) -> Lanes:
+def _term(objective: Objective, context: np.ndarray, order: int, position: int, value: Lanes) -> Lanes:
     """The cached term, with `value` as the factor at `position`."""
     product = value if position == 0 else load(context, FACTORS * BLOCK)
     for index in range(1, order):
         factor = value if position == index else load(context, (FACTORS + index) * BLOCK)
-        product = multiply(task.layout, product, factor)
+        product = multiply(objective.layout, product, factor)
     return product
 
 
 @routine
 def _measure(
-    task: Task, costs: Costs, cache: Cache, work: Workspace, output: int, term: tuple[int, int], unit: int
+    objective: Objective,
+    costs: Costs,
+    cache: Cache,
+    work: Workspace,
+    output: int,
+    term: tuple[int, int],
+    unit: int,
 ) -> None:
     """The trials' losses with their costs. One that passes its parent's loss is dropped there."""
-    layout, trials = task.layout, work.trials
+    layout, trials = objective.layout, work.trials
     limit = costs.prices.shape[1] // 2
     for index in range(len(trials.losses)):
         price = 0
@@ -63,14 +69,18 @@ def _measure(
             price += costs.prices[gene, weight + limit] + int(costs.decays[unit] * (weight * weight))
         find_starts(layout, trials.genes[index], work.starts[index])
         trials.losses[index], work.bounds[index] = 0, cache.variants.losses[index] - price
-    for block in range(len(task.rows)):
+    for block in range(len(objective.rows)):
         context = cache.context[block]
         for index in range(len(trials.losses)):
             if trials.losses[index] <= work.bounds[index]:
-                value = unit_value(layout, task.rows, block, trials.genes[index], work.starts[index], 0)
-                scores = _term(task, context, term[1] - term[0], unit - term[0], value) + load(context, 0)
+                value = unit_value(layout, objective.rows, block, trials.genes[index], work.starts[index], 0)
+                scores = _term(objective, context, term[1] - term[0], unit - term[0], value) + load(
+                    context, 0
+                )
                 rival = load(context, RIVAL * BLOCK)
-                trials.losses[index] += smooth_loss(task, block, scores, rival, wanted(task, block, output))
+                trials.losses[index] += smooth_loss(
+                    objective, block, scores, rival, wanted(objective, block, output)
+                )
     if work.add_up:
         call_back(work.add_up)
     for index in range(len(trials.losses)):
@@ -113,18 +123,18 @@ def _tweak(costs: Costs, genes: np.ndarray, limit: int, random: np.ndarray) -> N
 
 @routine
 def _settle(
-    task: Task, cache: Cache, network: np.ndarray, output: int, term: tuple[int, int], sign: int
+    objective: Objective, cache: Cache, network: np.ndarray, output: int, term: tuple[int, int], sign: int
 ) -> None:
     """Cache a term's factors, and take the term out of its score (`sign` -1) or put it back in (+1)."""
-    layout, order = task.layout, term[1] - term[0]
+    layout, order = objective.layout, term[1] - term[0]
     genes = network[(output * layout.units + term[0]) * layout.fan_in :]
     find_starts(layout, genes, cache.starts[:order])
-    for block in range(len(task.rows)):
+    for block in range(len(objective.rows)):
         context, scores = cache.context[block], cache.scores[block]
         for index in range(order):
-            value = unit_value(layout, task.rows, block, genes, cache.starts, index)
+            value = unit_value(layout, objective.rows, block, genes, cache.starts, index)
             store(context, (FACTORS + index) * BLOCK, value)
-        value = _term(task, context, order, order, splat(0))
+        value = _term(objective, context, order, order, splat(0))
         if sign < 0:
             store(context, REST * BLOCK, load(scores, output * BLOCK) - value)
         else:
@@ -151,7 +161,7 @@ def _tweak_some(
 
 @kernel
 def sweep(
-    task: Task,
+    objective: Objective,
     rule: Rule,
     costs: Costs,
     members: Population,
@@ -162,20 +172,20 @@ def sweep(
     tweak_share: float,
 ) -> None:
     """Give each unit of the best member `generations`, with the members' same units as the population."""
-    layout, variants, trials = task.layout, cache.variants, work.trials
+    layout, variants, trials = objective.layout, cache.variants, work.trials
     size, fan_in = len(members.losses), layout.fan_in
     leader = best_of(members.losses)
     network = members.genes[leader]
     find_starts(layout, network, cache.starts)
-    for block in range(len(task.rows)):
-        store_scores(layout, task.rows, block, network, cache.starts, cache.scores[block])
+    for block in range(len(objective.rows)):
+        store_scores(layout, objective.rows, block, network, cache.starts, cache.scores[block])
     for output in range(layout.outputs):
         store(work.scratch, 0, output)
-        for block in range(len(task.rows)):
-            store_rival(task, cache.scores[block], work.scratch[0], cache.context[block, RIVAL])
+        for block in range(len(objective.rows)):
+            store_rival(objective, cache.scores[block], work.scratch[0], cache.context[block, RIVAL])
         for number in range(len(layout.term_ends)):
             term = layout.term_ends[number - 1] if number else 0, layout.term_ends[number]
-            _settle(task, cache, network, output, term, np.int64(-1))  # pyright: ignore[reportArgumentType]
+            _settle(objective, cache, network, output, term, np.int64(-1))  # pyright: ignore[reportArgumentType]
             for unit in range(term[0], term[1]):
                 if cache.halt[0]:
                     return
@@ -189,10 +199,10 @@ def sweep(
                     if generation:
                         propose(rule, fan_in, variants, trials, work.roles, random)
                         _tweak_some(costs, variants, trials, rule.limit, tweak_share, random)
-                    _measure(task, costs, cache, work, output, term, unit)
+                    _measure(objective, costs, cache, work, output, term, unit)
                     select(variants, trials)
                 best = best_of(variants.losses)
                 for index in range(size):
                     source = best if index == leader else leader if index == best else index
                     copy(variants.genes[source], members.genes[index, at : at + fan_in])
-                _settle(task, cache, network, output, term, np.int64(1))  # pyright: ignore[reportArgumentType]
+                _settle(objective, cache, network, output, term, np.int64(1))  # pyright: ignore[reportArgumentType]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .chance import below, draw, scramble, uniform
 from .lanes import BLOCK, greatest, lane_numbers, least, load, store, where
+from .random_numbers import below, draw, scramble, uniform
 from .target import routine
 
 BINOMIAL, EXPONENTIAL, NO_CROSSOVER = range(3)

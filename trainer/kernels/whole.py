@@ -6,7 +6,7 @@ import numpy as np
 
 from .forward import find_starts
 from .lanes import call_back
-from .losses import Task, add_network_losses
+from .losses import Objective, add_network_losses
 from .target import kernel
 from .variation import Population, Rule, best_of, propose, select
 
@@ -24,7 +24,7 @@ class Workspace(NamedTuple):
 
 @kernel
 def evolve(
-    task: Task,
+    objective: Objective,
     rule: Rule,
     members: Population,
     random: np.ndarray,
@@ -36,7 +36,7 @@ def evolve(
 
     With 0 generations, measure the members, whose losses must be `NO_BOUND`, into `work.trials.losses`.
     """
-    layout, trials = task.layout, work.trials
+    layout, trials = objective.layout, work.trials
     measured = trials.genes if generations else members.genes
     for generation in range(max(generations, 1)):
         if generations:
@@ -46,7 +46,7 @@ def evolve(
         for index in range(len(measured)):
             find_starts(layout, measured[index], work.starts[index])
             trials.losses[index] = 0
-        add_network_losses(task, measured, work.starts, members.losses, trials.losses, work.scratch)
+        add_network_losses(objective, measured, work.starts, members.losses, trials.losses, work.scratch)
         if work.add_up:
             call_back(work.add_up)
         if generations:

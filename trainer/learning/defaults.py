@@ -18,8 +18,8 @@ from ...model.learning import (
     Controls,
 )
 from ...model.shape import signed_range
-from ..dataset import Dataset
-from ..tables.wording import counted, listed, quoted
+from ...support.wording import counted, listed, quoted
+from ..data.dataset import Dataset
 
 # In logits: the lead that a class should have, and the least shortfall at which a row's loss stops growing.
 _MARGIN, _CEILING = 3.0, 7.0
@@ -45,7 +45,7 @@ _FEWEST_ROWS = 20
 def blank(model: Model) -> Model:
     """The model with no weights, for random ones to beat, and with the scale that they will learn."""
     shape, target = model.shape, model.target
-    if shape.classes:
+    if shape.task.classifies:
         target = msgspec.structs.replace(target, scale=1 / (_FRESH_LOGIT * 2**shape.product_shift))
     return replace(model, network=Network(shape, np.zeros(shape.weight_dims, int)), target=target)
 
@@ -145,7 +145,7 @@ def default_controls(
     `copies` is how often one row can be among them. Its noise counts that many times, and so does the toll.
     """
     shape = model.shape
-    if shape.classes:
+    if shape.task.classifies:
         unit, ceiling, margin, toll = 1 / model.target.scale, _CEILING, _MARGIN, _TOLL
     else:
         errors = model.network.scores(samples[:, 1:])[:, 0] - samples[:, 0]

@@ -8,17 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model import learning
-from ...model.learning import (
-    BIAS_FAVOUR,
-    CROSSOVER_BITS,
-    LEVEL_BITS,
-    MEMBERS,
-    NUDGE_SIGN_BIT,
-    NUDGE_SIZE_BIT,
-)
+from ...model.learning import BIAS_FAVOUR, CROSSOVER_BITS, LEVEL_BITS, MEMBERS, NUDGE_SIGN_BIT, NUDGE_SIZE_BIT
 from ..kernels.forward import find_starts, store_scores
 from ..kernels.lanes import BLOCK, Lanes, greatest, lane_numbers, least, load, splat, store, total, where
-from ..kernels.packing import Layout
+from ..kernels.packing import PackedShape
 from ..kernels.target import inline, kernel, routine
 
 # Rows of `genes` and `losses` after the members'.
@@ -30,7 +23,7 @@ _NO_LIMIT = 1 << 40
 next_draw, level_loss = inline(learning.next_draw), inline(learning.level_loss)
 
 
-class Engine(NamedTuple):
+class TwinState(NamedTuple):
     """The controls, the stored rows with the newest first, the population, and room to work in."""
 
     crossover: int
@@ -44,7 +37,7 @@ class Engine(NamedTuple):
     count_errors: int
     random_base: int
     copy_base: int
-    layout: Layout
+    layout: PackedShape
     rows: np.ndarray
     labels: np.ndarray
     genes: np.ndarray
@@ -55,18 +48,18 @@ class Engine(NamedTuple):
 
 
 @inline
-def _weights(engine: Engine) -> int:
+def _weights(engine: TwinState) -> int:
     return engine.layout.outputs * engine.layout.units * engine.layout.fan_in
 
 
 @inline
-def _copy(engine: Engine, source: int, destination: int) -> None:
+def _copy(engine: TwinState, source: int, destination: int) -> None:
     for gene in range(_weights(engine)):
         engine.genes[destination, gene] = engine.genes[source, gene]
 
 
 @inline
-def _gaps(engine: Engine, labels: Lanes) -> Lanes:
+def _gaps(engine: TwinState, labels: Lanes) -> Lanes:
     score = load(engine.scores, 0)
     if engine.regress:
         return greatest(labels - score, score - labels - 1)
@@ -81,7 +74,7 @@ def _gaps(engine: Engine, labels: Lanes) -> Lanes:
 
 
 @routine
-def _loss(engine: Engine, index: int, limit: int) -> int:
+def _loss(engine: TwinState, index: int, limit: int) -> int:
     """The loss of `genes[index]`, or some part of it that is above `limit`."""
     genes, loss = engine.genes[index], 0
     top = 1 if engine.count_errors else (1 << LEVEL_BITS) - 1
@@ -106,7 +99,7 @@ def _loss(engine: Engine, index: int, limit: int) -> int:
 
 
 @routine
-def _rank(engine: Engine, member: int, loss: int, is_best: bool) -> None:
+def _rank(engine: TwinState, member: int, loss: int, is_best: bool) -> None:
     if is_best or loss + engine.toll <= engine.losses[engine.state[BEST]]:
         engine.state[BEST] = member
     engine.losses[member] = loss
@@ -116,7 +109,7 @@ def _rank(engine: Engine, member: int, loss: int, is_best: bool) -> None:
 
 
 @routine
-def _mutate(engine: Engine, member: int) -> None:
+def _mutate(engine: TwinState, member: int) -> None:
     genes, draw, largest = engine.genes, engine.state[DRAW], engine.largest_weight
     first = second = 0
     while first == 0 or second == 0 or first == second:
@@ -141,7 +134,7 @@ def _mutate(engine: Engine, member: int) -> None:
 
 
 @kernel
-def evolve(engine: Engine, fills_at_random: bool, refreshes: bool, budget: int) -> None:
+def evolve(engine: TwinState, fills_at_random: bool, refreshes: bool, budget: int) -> None:
     state, losses = engine.state, engine.losses
     if fills_at_random:
         half = engine.largest_weight + 1 >> 1

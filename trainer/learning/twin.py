@@ -9,7 +9,7 @@ from ...model.learning import MEMBERS, Controls, Status
 from ..kernels.lanes import BLOCK
 from ..kernels.packing import aligned_zeros, gene_rows, layout_of, pack, padded
 from . import kernel
-from .kernel import SERVING, Engine
+from .kernel import SERVING, TwinState
 
 # Between two looks at the status, so that progress shows and Ctrl-C is heard.
 _PRODUCTS_AT_ONCE = 2_000_000_000
@@ -47,8 +47,8 @@ class Twin:
         shape, registers = self._shape, self._controls.registers(self._shape)
         self._samples = np.concatenate([samples[::-1], self._samples])[: self._controls.window]
         self._stale = True
-        self._engine = Engine(
-            **{name: value for name, value in registers.items() if name in Engine._fields},
+        self._engine = TwinState(
+            **{name: value for name, value in registers.items() if name in TwinState._fields},
             layout=layout_of(shape),
             rows=pack(shape, self._samples[:, 1:]),
             labels=padded(self._samples[:, 0], np.int32),

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from ...model import InputError
+from ...support.wording import counted, quoted
 from .grid import Grid, check_size
-from .wording import counted, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%'"][^\s,{{}}%]*|['"]|(?<=,)\s*(?=,)""")

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from ...model import InputError
+from ...support.wording import listed, quoted
 from .grid import Grid, check_size
-from .wording import listed, quoted
 
 _LABEL_ARRAYS = ("y", "label", "labels", "target", "targets", "class", "y_train", "y_test")
 _NAME_ARRAYS = ("feature_names", "columns", "names")

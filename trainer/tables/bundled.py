@@ -9,7 +9,7 @@ import polars as pl
 from platformdirs import user_cache_path
 
 from ...model import InputError
-from ...model.files import write_atomically
+from ...support.files import write_atomically
 from .grid import Grid
 
 BUNDLED = ("digits", "wine", "breast_cancer", "iris", "diabetes")

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from ...model import Coded
-from ..dataset import sorted_levels
+from ...support.wording import quoted
+from ..data.dataset import sorted_levels
 from .grid import Grid
 from .spelling import is_number, tidy, unsigned_zero, value_key
-from .wording import quoted
 
 
 def coded(column: pl.Series) -> Coded:

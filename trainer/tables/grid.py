@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from ...model import InputError, limits
-from ..dataset import distinct_names
+from ...model import InputError
+from ...support import limits
+from ...support.wording import listed, quoted
+from ..data.dataset import distinct_names
 from .spelling import name_key, tidy
-from .wording import listed, quoted
 
 
 @dataclass

@@ -6,13 +6,13 @@ from statistics import median
 import numpy as np
 
 from ...model import Coded, InputError
-from ..dataset import Dataset
+from ...support.wording import quoted
+from ..data.dataset import Dataset
 from .association import explained_share
 from .bookkeeping import TIMESTAMP, text_role
 from .grid import Grid
 from .options import ReadOptions
 from .spelling import name_key
-from .wording import quoted
 
 LABEL_NAMES = {"class", "label", "target"}
 _SAMPLE_ROWS = 2_000

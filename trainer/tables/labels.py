@@ -4,7 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ...model import Coded, InputError, Values, limits
+from ...model import Coded, InputError, Values
+from ...support import limits
+from ...support.wording import counted, listed, quoted
 from .categories import coded, level_counts, settle_spellings, without
 from .grid import Grid
 from .label_column import LABEL_NAMES
@@ -12,7 +14,6 @@ from .numeric import NumberReader, Parsed
 from .options import ReadOptions
 from .sentinels import sentinels, spelled_code
 from .spelling import MISSING_NUMBER, MISSING_TEXT, NEVER_A_VALUE, is_number, name_key
-from .wording import counted, listed, quoted
 
 _FEW_CLASSES = 20
 _MANY_CLASSES = 100

@@ -8,11 +8,11 @@ from functools import cache
 from itertools import pairwise, takewhile
 
 from ...model import InputError, Reading
+from ...support.wording import counted
 from .decoration import decoration_of
 from .grid import check_size
 from .separators import Row, tail_of, usual_width
 from .spelling import MISSING_NUMBER, MISSING_TEXT, as_float, is_number, is_timestamp, name_key
-from .wording import counted
 
 _LABEL_NAMES = {"class", "label", "target", "y", "category", "type"}
 _UNIT = re.compile(

@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 
 from ...model import Category, Coded, InputError, Model, Reading, Values
-from ..dataset import Dataset
+from ...support.wording import counted, listed, quoted
+from ..data.dataset import Dataset
 from .categories import coded, level_counts, missing_levels, respelled, spelled_as
 from .decoration import Decoration
 from .formats import read_grid
@@ -19,7 +20,6 @@ from .numeric import NumberReader
 from .options import ReadOptions
 from .spelling import MISSING_NUMBER, MISSING_TEXT, name_key, tidy
 from .training import Table
-from .wording import counted, listed, quoted
 
 
 @dataclass(frozen=True)

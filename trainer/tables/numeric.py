@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from ...model.reading import DecimalMark, Reading
+from ...support.wording import quoted
 from .grid import Grid
 from .spelling import CURRENCY, MISSING_NUMBER, as_float, is_number, tidy
-from .wording import quoted
 
 _SAMPLE_CELLS = 60_000
 _FEW_WORDS = 100

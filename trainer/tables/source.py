@@ -12,7 +12,8 @@ from typing import BinaryIO, TextIO, cast
 import chardet
 import numpy as np
 
-from ...model import InputError, limits
+from ...model import InputError
+from ...support import limits
 from .grid import check_size
 
 _CHUNK = 2**16

@@ -10,7 +10,9 @@ from typing import TextIO
 import numpy as np
 import polars as pl
 
-from ...model import InputError, limits
+from ...model import InputError
+from ...support import limits
+from ...support.wording import counted, listed
 from .grid import Grid, check_size
 from .layout import Expected, Layout, find_layout
 from .numeric import SURELY_POINT
@@ -26,7 +28,6 @@ from .separators import (
     split_rows,
 )
 from .spelling import is_number, tidy
-from .wording import counted, listed
 
 _BLOCK_CHARACTERS = 2**24
 _TOP_LINES = range(8, 600)

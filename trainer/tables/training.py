@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from ...model import Coded, InputError, Reading, Values, limits
-from ..dataset import Dataset
+from ...model import Coded, InputError, Reading, Values
+from ...support import limits
+from ...support.wording import counted, listed, quoted
+from ..data.dataset import Dataset
 from .bookkeeping import ROW_NUMBER, TIMESTAMP, number_role, text_role
 from .categories import coded, level_counts, settle_spellings, without
 from .decoration import Decoration, column_decoration
@@ -20,7 +22,6 @@ from .numeric import NumberReader, Parsed
 from .options import ReadOptions
 from .sentinels import lost_readings, sentinels, spelled_code
 from .spelling import MISSING_TEXT, is_number, tidy, wraps_number
-from .wording import counted, listed, quoted
 
 _FEW_CODES = 12
 

@@ -9,14 +9,15 @@ from typing import BinaryIO
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from ...model import InputError, limits
+from ...model import InputError
+from ...support import limits
+from ...support.wording import listed, quoted
 from .arrays import refusing_damage
 from .grid import Grid
 from .layout import Expected
 from .options import ReadOptions
 from .spelling import name_key, tidy
 from .text import read_text
-from .wording import listed, quoted
 
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 # Beside the largest sheet, one with less than this share of its cells holds notes or a legend.

@@ -1,0 +1,67 @@
+# amaranth: UnusedElaboratable=no
+"""A model and the options, put together as one core."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model import Model, Values
+from .flashable.axi_lite import AxiLite
+from .flashable.core import FlashableCore
+from .frozen import FrozenCore
+from .header import header
+from .learner.axi_lite import LearningAxiLite
+from .learner.core import LearningCore
+from .lib.streams import Core
+from .lib.vectors import extreme_inputs
+from .lib.verilog import check_name, to_verilog
+from .options import CoreOptions
+from .raw import RawInputs
+
+
+class Stimulus(NamedTuple):
+    """[row, input] integers as they go into `s_axis`, and as the network sees them."""
+
+    sent: np.ndarray
+    encoded: np.ndarray
+
+
+class Assembly:
+    """`core` is the whole. `flashable`, `learner`, `bus` and `raw` are its parts, or None."""
+
+    def __init__(self, model: Model, options: CoreOptions) -> None:
+        check_name(options.name)
+        self.model, self.options = model, options
+        self.flashable = self.learner = self.bus = self.raw = None
+        self.core: Core
+        if options.frozen:
+            self.core = FrozenCore(model.network)
+        else:
+            has_bus = options.bus == "axi-lite"
+            made_with = {"lanes": options.lanes, "dsp": options.dsp, "read_back": has_bus}
+            if options.learn:
+                self.core = self.learner = LearningCore(model.network, **made_with)
+                self.flashable = self.learner.core
+            else:
+                self.core = self.flashable = FlashableCore(model.network, **made_with)
+            if has_bus:
+                self.core = self.bus = (
+                    LearningAxiLite(self.learner) if self.learner else AxiLite(self.flashable)
+                )
+        if options.raw_inputs:
+            self.core = self.raw = RawInputs(self.core, model.encoder, dsp=options.dsp)
+
+    @cached_property
+    def verilog(self) -> str:
+        return header(self.model, self.options) + to_verilog(self.core, self.options.name)
+
+    def table_rows(self, columns: Sequence[Values]) -> Stimulus:
+        """From the values of the encoder's columns."""
+        encoded = self.model.encoder.encode(columns)
+        return Stimulus(self.raw.sent(columns) if self.raw else encoded, encoded)
+
+    def extreme_rows(self, count: int) -> Stimulus:
+        encoded = extreme_inputs(self.model.network, count)
+        return Stimulus(*self.raw.near(encoded)) if self.raw else Stimulus(encoded, encoded)

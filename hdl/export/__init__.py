@@ -1,0 +1,1 @@
+"""The files that users get: Verilog, its testbench and data sheet, and the C header."""

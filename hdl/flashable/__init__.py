@@ -1,0 +1,1 @@
+"""The flashable core, which takes new models with no synthesis."""

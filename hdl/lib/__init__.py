@@ -1,0 +1,1 @@
+"""Parts that every core uses: arithmetic, streams, and the way to Verilog and to synthesis."""

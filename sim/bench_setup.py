@@ -1,0 +1,59 @@
+"""What `verify` hands to the bench. The simulator imports this too, so it stays light."""
+
+from dataclasses import dataclass
+
+JOB_FILE = "job.pickle"
+RECORD_FILE = "record.txt"
+
+Beats = list[int]
+
+
+@dataclass(frozen=True)
+class Reload:
+    """`old_rows` go in before the switch to `image`. `spare_bank` and `control` are AXI-Lite addresses."""
+
+    image: list[int]
+    old_rows: list[Beats]
+    new_rows: list[Beats]
+    spare_bank: int
+    control: int
+
+
+@dataclass(frozen=True)
+class BenchSetup:
+    """The rows of each stage, in the order in which they are sent. `timed` go in with no stalls."""
+
+    ports: dict[str, tuple[str, int]]
+    cycles_per_row: int
+    latency: int
+    answer_beats: int
+    timed: list[Beats]
+    stalled: list[Beats]
+    after_reset: list[Beats]
+    reload: Reload | None
+
+
+@dataclass(frozen=True)
+class Generation:
+    """Send `words` of samples and work until `budget`. `answers` are those of each model served meanwhile."""
+
+    words: list[int]
+    budget: int
+    status: dict[str, int]
+    population: list[list[int]]
+    answers: list[Beats]
+
+
+@dataclass(frozen=True)
+class LearningJob:
+    """`registers` are AXI-Lite addresses, or None for plain ports. A member's weights are at `addresses`."""
+
+    ports: dict[str, tuple[str, int]]
+    registers: dict[str, int] | None
+    controls: dict[str, int]
+    addresses: list[int]
+    generations: list[Generation]
+    question: Beats
+    latency: int
+    worst_delay: int
+    evaluation_cycles: int

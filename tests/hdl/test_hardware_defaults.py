@@ -1,0 +1,349 @@
+"""With default settings, no port, header, learner, image or dying tool gives a silently wrong result."""
+
+import json
+import os
+import re
+import resource
+import subprocess
+import sys
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import pytest
+from running import pisigma, pisigma_json, plain_model, random_inputs, random_network, write_table
+
+from pisigma.hdl import weight_image
+from pisigma.model import Category, CheckError, Coded, Encoder, Link, Model, Network, Number, Shape, Target
+from pisigma.sim.virtual import compile_design
+
+QUICK = "--orders", 1, "--decay", 1, "--jitter", 0, "--generations", 0, "--islands", 1
+
+
+def last_line(done):
+    """The message of a failure, which must be one line."""
+    assert done.stderr.splitlines()[-1].startswith("error: "), done.stderr
+    return done.stderr.splitlines()[-1]
+
+
+# Raw ports
+
+WIRED = """
+module wired;
+  reg clk = 0, rst = 1, valid = 0;
+  reg {kind} reading;
+  wire [{field}:0] data = reading;
+  wire [15:0] score;
+  wire ready, answered;
+  pisigma_core core (.clk(clk), .rst(rst), .s_axis_tdata(data), .s_axis_tvalid(valid), .s_axis_tready(ready),
+    .m_axis_tdata(score), .m_axis_tvalid(answered), .m_axis_tready(1'b1){unused});
+  always #5 clk = !clk;
+  always @(posedge clk) if (answered) $display("score %0d", $signed(score));
+  task send(input integer value);
+    begin reading = value; valid = 1; @(negedge clk) valid = 0; repeat (30) @(negedge clk); end
+  endtask
+  initial begin @(negedge clk) rst = 0; @(negedge clk); {sends} $finish; end
+endmodule
+"""
+
+
+def counts_model(folder, raw_range=None):
+    """A regression that was trained on counts of 10 to 49. Its score is the encoded count."""
+    encoder = Encoder(8, (Number("x0", 29.5, 3.0, 30.0, (10, 49)),), *([raw_range] if raw_range else []))
+    model = Model(encoder, Network(Shape.create(1, 0, [1]), np.array([[[0, 1]]])), Target("class"))
+    model.save(folder / "model.json")
+    return model
+
+
+@pytest.mark.parametrize(
+    ("raw_range", "options", "adc", "readings", "field", "stated"),
+    [
+        (None, [], "[15:0]", [20, 200, 2000, 40_000, 65_535], 24, "-8388608..8388607"),
+        (None, ["--frozen"], "signed [15:0]", [-32_768, -200, 30, 32_767], 24, "-8388608..8388607"),
+        ((0, 255), [], "[7:0]", [0, 30, 128, 200, 255], 8, "0..255"),
+        ((0, 255), ["--frozen"], "[7:0]", [0, 30, 128, 200, 255], 8, "0..255"),
+        ((0, 4095), ["--no-dsp"], "[11:0]", [0, 45, 2048, 4095], 16, "0..4095"),
+        ((-512, 511), [], "signed [9:0]", [-512, -1, 12, 511], 16, "-512..511"),
+    ],
+)
+def test_a_raw_port_takes_what_an_adc_gives(tmp_path, raw_range, options, adc, readings, field, stated):
+    model = counts_model(tmp_path, raw_range)
+    pisigma("verilog", "model.json", "--raw-inputs", *options, "--out", ".", cwd=tmp_path)
+    sheet = (tmp_path / "pisigma_core.md").read_text()
+    assert f"| `s_axis_tdata` | input | {field} |" in sheet and f"within {stated} " in sheet
+    unused = "" if "--frozen" in options else ", .load_write(1'b0), .load_switch(1'b0)"
+    sends = " ".join(f"send({reading});" for reading in readings)
+    (tmp_path / "wired.v").write_text(WIRED.format(kind=adc, field=field - 1, unused=unused, sends=sends))
+    subprocess.run(["iverilog", "wired.v", "pisigma_core.v"], cwd=tmp_path, check=True)
+    printed = subprocess.check_output(["vvp", "a.out"], cwd=tmp_path, text=True)
+    expected = model.network.scores(model.encoder.encode([np.array(readings, float)]))[:, 0]
+    assert list(map(int, re.findall(r"score (\S+)", printed))) == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    ("raw_range", "input_bits", "options"),
+    [((0, 255), 8, []), ((0, 255), 8, ["--frozen"]), ((0, 63), 12, ["--no-dsp"]), ((0, 4095), 1, [])],
+)
+def test_unsigned_raw_inputs_stand_beside_signed_encoded_ones(tmp_path, raw_range, input_bits, options):
+    columns = Number("x0", 29.5, 0.75, 30.0, (10, 49)), Number("x1", 0.0, 40.0, 0.0)
+    network = random_network(Shape.create(2, 0, [1], input_bits=input_bits))
+    Model(Encoder(input_bits, columns, raw_range), network, Target("class")).save(tmp_path / "model.json")
+    write_table(tmp_path / "rows.csv", [[raw_range[1], -1.5], [0, 2.25], [40, -0.1]])
+    result = pisigma_json("sim", "model.json", "rows.csv", "--raw-inputs", *options, cwd=tmp_path)
+    assert (result["rows"], result["mismatches"]) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("raw_range", "value", "rows"), [((0, 255), 2000, 3), ((0, 4095), -1, 3), (None, 2**40, 400_000)]
+)
+def test_sim_names_a_value_that_does_not_fit_even_outside_its_sample(tmp_path, raw_range, value, rows):
+    counts_model(tmp_path, raw_range)
+    write_table(tmp_path / "rows.csv", [[20], [value], *[[200]] * rows])
+    done = pisigma("sim", "model.json", "rows.csv", "--raw-inputs", cwd=tmp_path, status=2)
+    assert f"'x0' holds {value}, which does not fit" in last_line(done)
+
+
+def test_a_raw_range_is_checked_kept_and_stored_only_if_given(tmp_path):
+    counts_model(tmp_path)
+    assert "raw_range" not in (tmp_path / "model.json").read_text()
+    assert counts_model(tmp_path, (0, 255)).encoder.select([0]).raw_range == (0, 255)
+    stored = json.loads((tmp_path / "model.json").read_text())
+    for wrong, message in ([255, 0], "rising"), ([0, 31], "'x0' holds 49"):
+        stored["encoder"]["raw_range"] = wrong
+        (tmp_path / "model.json").write_text(json.dumps(stored))
+        assert message in pisigma("inspect", tmp_path / "model.json", status=2).stderr
+
+
+# The C header
+
+READER = r"""
+#include <stdio.h>
+#include "model.h"
+int main(void) {
+    double row[PISIGMA_COLUMNS];
+    int16_t inputs[PISIGMA_INPUTS];
+    int i;
+    while (fread(row, sizeof row, 1, stdin)) {
+        pisigma_encode(row, inputs);
+        for (i = 0; i < PISIGMA_INPUTS; i++) printf("%d ", inputs[i]);
+        printf("%.17g\n", pisigma_predict(row));
+    }
+    return 0;
+}
+"""
+
+
+@pytest.mark.parametrize("flags", ["-O2 -ffast-math", "-Ofast -march=native", "-Os -ffinite-math-only"])
+def test_the_c_header_is_right_under_fast_math(tmp_path, flags):
+    columns = Number("x", 0.1, 30.0, 0.04), Category("kind", ("a", "b")), Number("y", 1e9 + 0.3, 7.0, 1e9)
+    encoder = Encoder(8, columns)
+    network = random_network(Shape.create(4, 0, [1], flags=encoder.flags))
+    model = Model(encoder, network, Target("class", (), 0.037, -12.3))
+    model.save(tmp_path / "model.json")
+    pisigma("export", "model.json", "--c", "model.h", cwd=tmp_path)
+    (tmp_path / "main.c").write_text(READER)
+    strict = "-std=c99 -Wall -Wextra -Wconversion -pedantic -Werror".split()
+    subprocess.run(["gcc", *strict, *flags.split(), "main.c"], cwd=tmp_path, check=True)
+
+    steps, odd = np.arange(-130, 130), [np.nan, -np.nan, np.inf, -np.inf, 1e308, -1e308, -0.0]
+    x, y = (np.append(column.centre + steps / column.scale, odd) for column in columns[::2])
+    codes = np.resize([0, 1, -1], len(x))
+    rows = np.column_stack([x, np.where(codes < 0, np.nan, codes), y])
+    printed = subprocess.check_output([tmp_path / "a.out"], input=rows.tobytes())
+    inputs = encoder.encode([x, Coded(codes, ("a", "b")), y])
+    expected = np.column_stack([inputs, model.target.values(network.scores(inputs))])
+    assert np.array_equal(np.loadtxt(printed.decode().splitlines()), expected)
+
+
+# Learning
+
+STATES = np.array(["ok", "bearing", "imbalance", "loose"])
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    """A folder with a model of four machine states, and rows that it was not trained on."""
+    folder, rng = tmp_path_factory.mktemp("machine"), np.random.default_rng(0)
+    centres, labels = rng.normal(0, 1.3, (4, 8)), rng.integers(4, size=5500)
+    values = (centres[labels] + rng.normal(size=(5500, 8))).round(3)
+    write_table(folder / "train.csv", values[:1500], STATES[labels[:1500]])
+    write_table(folder / "test.csv", values[1500:3500], STATES[labels[1500:3500]])
+    pisigma("train", "train.csv", *QUICK, "-o", "model.json", cwd=folder)
+    return folder, values[3500:], labels[3500:]
+
+
+def learn(machine, folder, counts, *options, status=0):
+    trained, values, labels = machine
+    rows = np.concatenate([np.flatnonzero(labels == state)[:count] for state, count in enumerate(counts)])
+    write_table(folder / "log.csv", values[rows], STATES[labels[rows]])
+    arguments = trained / "model.json", "log.csv", "-o", "new.json", *options
+    return pisigma("learn", *arguments, cwd=folder, status=status)
+
+
+@pytest.mark.parametrize(
+    ("counts", "options", "lost"),
+    [
+        ([450, 0, 0, 0], [], ["bearing", "imbalance", "loose"]),
+        ([100, 100, 0, 100], ["--from-scratch"], ["imbalance"]),
+        ([170, 170, 170, 1], [], ["loose"]),
+        ([450, 15, 400, 5], [], ["bearing", "loose"]),
+        ([100, 100, 100, 100], ["--rows", 3], ["ok"]),
+    ],
+)
+def test_learn_refuses_rows_that_would_cost_a_class(machine, tmp_path, counts, options, lost):
+    message = last_line(learn(machine, tmp_path, counts, *options, status=2))
+    assert re.findall(r"'(\w+)'", message) == lost and not (tmp_path / "new.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("counts", "options"),
+    [([450, 20, 20, 20], []), ([450, 400, 400, 25], []), ([450, 40, 40, 40], ["--rows", 150])],
+)
+def test_learn_keeps_a_class_that_is_outnumbered(machine, tmp_path, counts, options):
+    learn(machine, tmp_path, counts, *options)
+    before, after = (
+        pisigma_json("evaluate", model, "test.csv", cwd=machine[0])["recall"]
+        for model in ("model.json", tmp_path / "new.json")
+    )
+    assert max(before[state] - after[state] for state in STATES) < 0.07
+
+
+@pytest.mark.parametrize(
+    ("label", "options"), [(40_000, []), (-1e9, ["--from-scratch"]), (32_768, ["--rows", 2])]
+)
+def test_learn_clips_no_label(tmp_path, label, options):
+    counts_model(tmp_path)
+    write_table(tmp_path / "log.csv", [[10], [20], [30], [40]], [1.5, 2.5, label, 4.5])
+    done = pisigma("learn", "model.json", "log.csv", "-o", "new.json", *options, cwd=tmp_path, status=2)
+    assert f"the label {label:.0f} is beyond" in last_line(done)
+
+
+# Weights for a written core
+
+SHAPE = Shape.create(3, 3, [2], links=[Link(0, 5)])
+BUILT = plain_model(random_network(SHAPE))
+VALUE = plain_model(random_network(Shape.create(3, 0, [2])))
+
+
+def with_column(model, **changes):
+    first, *others = model.encoder.columns
+    return replace(model, encoder=Encoder(8, (msgspec.structs.replace(first, **changes), *others)))
+
+
+def with_shape(**changes):
+    return plain_model(random_network(msgspec.structs.replace(SHAPE, **changes)))
+
+
+@pytest.fixture(scope="module")
+def cores(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cores")
+    for model, out, *options in [
+        (BUILT, "rtl", "--lanes", 3, "--no-dsp", "--raw-inputs", "--name", "sorter"),
+        (plain_model(random_network(Shape.create(1, 2, [1]))), "frozen", "--frozen"),
+        (VALUE, "value"),
+    ]:
+        model.save(folder / "model.json")
+        pisigma("verilog", "model.json", "--out", out, *options, cwd=folder)
+    (folder / "old.v").write_text(
+        re.sub(r"// pisigma model.*\n", "", (folder / "value/pisigma_core.v").read_text())
+    )
+    return folder
+
+
+@pytest.mark.parametrize("arguments", [["rtl"], ["rtl/sorter.v", "--mem"], ["rtl", "--name", "sorter"]])
+def test_export_gives_the_image_of_the_written_core(cores, tmp_path, arguments):
+    retrained = with_column(plain_model(random_network(SHAPE, seed=1)), integers=(0, 9))
+    retrained.save(tmp_path / "new.json")
+    words = pisigma("export", tmp_path / "new.json", "--for", *arguments, cwd=cores).stdout.splitlines()[1:]
+    assert [int(word, 16) for word in words] == weight_image(retrained.network, 3, dsp=False)
+
+
+@pytest.mark.parametrize(
+    ("model", "arguments", "message"),
+    [
+        (with_column(BUILT, name="other"), ["rtl"], "in its columns;"),
+        (replace(BUILT, target=Target("class", ("c001", "c000", "c002"))), ["rtl"], "in its classes;"),
+        (with_column(BUILT, centre=0.5), ["rtl"], "in its input encoding (scaling or categories);"),
+        (with_column(BUILT, integers=None), ["rtl"], "in its raw ports;"),
+        (with_shape(orders=(1, 1)), ["rtl"], "in its shape;"),
+        (with_shape(links=(Link(0, 6),)), ["rtl"], "in its links;"),
+        (replace(VALUE, target=Target("class", (), 2.0)), ["value"], "in its regression scale;"),
+        (BUILT, ["frozen"], "a frozen core"),
+        (VALUE, ["old.v"], "write it again"),
+        (BUILT, ["rtl", "--lanes", 2], "not written with this --lanes"),
+        (BUILT, ["nowhere"], "there is no"),
+    ],
+)
+def test_export_names_what_does_not_suit_the_core(cores, tmp_path, model, arguments, message):
+    model.save(tmp_path / "new.json")
+    out = tmp_path / "weights.mem"
+    done = pisigma("export", tmp_path / "new.json", out, "--for", *arguments, cwd=cores, status=2)
+    assert message in last_line(done) and not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "option"),
+    [
+        ("export model.json --c --lanes 4", "--lanes"),
+        ("export model.json --c --no-dsp", "--no-dsp"),
+        ("export model.json --mem --name x", "--name"),
+        ("verilog model.json --out rtl --frozen --no-dsp", "--no-dsp"),
+        ("learn model.json rows.csv -o new.json --baud 9600", "--baud"),
+    ],
+)
+def test_an_option_that_cannot_be_honoured_is_refused(tmp_path, arguments, option):
+    counts_model(tmp_path)
+    write_table(tmp_path / "rows.csv", [[10], [20]], [1.5, 2.5])
+    assert option in last_line(pisigma(*arguments.split(), cwd=tmp_path, status=2))
+
+
+# Tools that die
+
+
+def test_a_limit_on_file_sizes_ends_run_with_one_line(machine, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (12 * 1024, 12 * 1024))
+
+    done = pisigma("run", machine[0] / "train.csv", *QUICK, cwd=tmp_path, status=1, preexec_fn=limit)
+    assert "File too large" in last_line(done)
+
+
+@pytest.mark.parametrize(
+    ("tool", "script", "cause"),
+    [
+        ("iverilog", "kill -KILL $$", "iverilog was killed by signal 9"),
+        ("vvp", "kill -SEGV $$", "Icarus was killed by signal 11"),
+        (
+            "iverilog",
+            "printf 'In a:\\na: error: b\\nc: No space left on device\\n' >&2; exit 1",
+            "No space left",
+        ),
+    ],
+)
+def test_a_dying_tool_gives_its_cause(tmp_path, tool, script, cause):
+    BUILT.save(tmp_path / "model.json")
+    write_table(tmp_path / "rows.csv", random_inputs(SHAPE, 3))
+    (tmp_path / tool).write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / tool).chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    done = pisigma("sim", "model.json", "rows.csv", cwd=tmp_path, status=1, env=environment)
+    assert cause in last_line(done)
+
+
+def test_a_dying_compiler_gives_one_line(monkeypatch):
+    monkeypatch.setenv("CXX", r"""sh -c 'printf "In a:\\na: error: b\\n  ^\\n" >&2; exit 1'""")
+    with pytest.raises(CheckError, match=r"^the C\+\+ compiler sh failed with status 1: a: error: b$"):
+        compile_design(
+            ["read_verilog top.v"], {"top.v": "module top(input a, output b); assign b = a; endmodule"}
+        )
+
+
+def test_a_tool_that_misses_its_own_failed_write_is_caught(tmp_path):
+    code = """if True:
+        import pathlib, resource
+        from pisigma.support.tools import run_tool
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+        run_tool("packer", ["sh", "-c", "head -c 9000 /dev/zero > out.bin; true"], pathlib.Path.cwd())
+    """
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert re.search("packer could not write .* File too large$", done.stderr)

@@ -1,0 +1,66 @@
+"""The emitted learner under cocotb, against its twin."""
+
+import msgspec
+import numpy as np
+import pytest
+from board_support import PENDIGITS, random_model
+from learning_support import random_controls, random_samples
+from running import pisigma, pisigma_json, write_table
+
+from pisigma.hdl.assembly import Assembly
+from pisigma.hdl.lib.synthesis import synthesise
+from pisigma.hdl.options import CoreOptions
+from pisigma.model import CheckError, Link, Shape
+from pisigma.sim.learning import verify_learning
+from pisigma.trainer.learning.twin import Twin
+
+CASES = [
+    (Shape.create(3, 2, [2]), {}),
+    (Shape.create(1, 2, [1], input_bits=1, weight_bits=2), {}),
+    (Shape.create(2, 3, [1, 2], links=[Link(1, 5)]), {"lanes": 3}),
+    (Shape.create(3, 0, [2, 1], input_bits=12, weight_bits=8), {"dsp": False}),
+    (Shape.create(2, 4, [1], weight_bits=4), {"bus": "axi-lite", "lanes": 2}),
+    (Shape.create(2, 2, [3], input_bits=12), {"lanes": 3, "dsp": False}),
+]
+
+
+def case(shape, seed):
+    model, samples = random_model(shape, seed), random_samples(shape, 9, seed)
+    controls = random_controls(model.network, samples[:6], np.random.default_rng(seed))
+    nothing = samples[:0]
+    return model, controls, [samples[:6], nothing, nothing, samples[6:], nothing]
+
+
+@pytest.mark.parametrize("seed", range(2 * len(CASES)))
+def test_the_population_equals_the_twins_after_every_generation(seed):
+    shape, options = CASES[seed % len(CASES)]
+    model, controls, samples = case(shape, seed)
+    verify_learning(model, CoreOptions(learn=True, **options), Twin(model.network), controls, samples)
+
+
+def test_a_learner_that_differs_is_caught():
+    class OtherSeed(Twin):
+        def start(self, controls, samples):
+            super().start(msgspec.structs.replace(controls, seed=controls.seed ^ 2**20), samples)
+
+    model, controls, samples = case(CASES[0][0], 0)
+    controls = msgspec.structs.replace(controls, random_start=True)
+    with pytest.raises(CheckError, match="twin"):
+        verify_learning(model, CoreOptions(learn=True), OtherSeed(model.network), controls, samples)
+
+
+def test_verilog_and_sim_take_learn(tmp_path):
+    model = random_model(CASES[0][0])
+    model.save(path := tmp_path / "model.json")
+    table = write_table(tmp_path / "rows.csv", random_samples(model.shape, 20)[:, 1:])
+    pisigma("verilog", path, "--learn", "--out", tmp_path / "rtl")
+    assert "learn_best_loss" in (tmp_path / "rtl/pisigma_core.md").read_text()
+    result = pisigma_json("sim", path, table, "--rtl", tmp_path / "rtl")
+    assert result["mismatches"] == 0 and result["generations"] == 6
+    assert "--frozen" in pisigma("verilog", path, "--learn", "--frozen", "--out", tmp_path, status=2).stderr
+
+
+def test_the_learner_adds_at_most_a_thousand_luts():
+    designs = [Assembly(random_model(PENDIGITS), CoreOptions(learn=learn)) for learn in (False, True)]
+    plain, learning = (synthesise(design.verilog, dsp=True).luts for design in designs)
+    assert learning - plain <= 1000

@@ -1,0 +1,276 @@
+"""Ranks and threads change how long training takes, and not what it finds."""
+
+import inspect
+import json
+import os
+import shutil
+import sys
+
+import pytest
+from cluster_support import MPIEXEC, NO_SEARCH, run, script_command, train_command
+from running import PISIGMA, write_table
+
+from pisigma.model import Model
+from pisigma.trainer.cluster.launcher import launch
+
+OPEN_MPI = shutil.which("mpiexec.openmpi")
+FIXED = {"orders": 2, "decay": 2.0, "jitter": 0.0, "generations": 60}
+THESIS = {"orders": 2, "method": "thesis", "generations": 60, "population": 8, "phi": 0.2}
+POLICIES = [
+    {},
+    {"migrate": "never"},
+    {"migrate": "periodic", "interval": 7},
+    {"migrate": "chance", "phi": 0.4},
+    {"migrate": "stagnation", "interval": 2},
+    {"topology": "hypercube"},
+    {"topology": "torus"},
+    {"topology": "random"},
+    {"migrants": 3},
+    {"emigrants": "random"},
+    {"replace": "random"},
+    {"strategy": "best/1,rand/1,current-to-rand/1"},
+]
+CASES = [
+    *(
+        {"islands": 6, "topology": "ring"} | method | policy
+        for method in (FIXED, THESIS)
+        for policy in POLICIES
+    ),
+    FIXED | {"islands": 1},
+    FIXED | {"islands": 2, "master_worker": True},
+    FIXED | {"islands": 2, "master_worker": True, "class_weight": "balanced", "jitter": 0.1},
+    FIXED | {"islands": 2, "master_worker": True, "regress": True},
+    THESIS | {"islands": 2, "master_worker": True},
+    THESIS | {"islands": 3, "target_error": 0.5, "generations": 2000},
+    {"islands": 3, "orders": 2, "method": "gradient", "rule": "asynchronous", "epochs": 5},
+]
+
+
+def digests(cases, **workers):
+    """A digest of each case's weights and curves. Ranks get this function as source text."""
+    import hashlib
+
+    from sklearn.datasets import load_wine
+
+    from pisigma.trainer import PiSigmaClassifier, PiSigmaRegressor
+
+    x, y = load_wine(return_X_y=True)
+    found = []
+    for case in map(dict, cases):
+        kind = PiSigmaRegressor if case.pop("regress", False) else PiSigmaClassifier
+        model = kind(**case, **workers, random_state=5).fit(x[:, 1:5], y).model_
+        seen = model.network.weights.tolist(), model.history.curves, model.history.evaluations
+        found.append(hashlib.sha256(repr(seen).encode()).hexdigest()[:12])
+    return found
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return digests(CASES, n_jobs=1)
+
+
+def test_every_policy_changes_the_run(alone):
+    assert len(set(alone)) == len(CASES)
+
+
+def test_threads_give_the_same_models(alone):
+    assert digests(CASES, n_jobs=3) == alone
+
+
+@pytest.mark.parametrize("ranks", [2, 3, 4])
+def test_every_rank_gets_the_same_models(alone, ranks, tmp_path):
+    source = inspect.getsource(digests) + (
+        "import json, os, pathlib, sys\n"
+        "found = digests(json.loads(sys.argv[1]), mpi=True)\n"
+        "pathlib.Path(os.environ['PMI_RANK']).write_text(json.dumps(found))"
+    )
+    run(script_command(ranks, source, json.dumps(CASES)), cwd=tmp_path)
+    assert [json.loads((tmp_path / str(rank)).read_text()) for rank in range(ranks)] == [alone] * ranks
+
+
+def test_the_command_writes_the_same_file_after_a_search(tmp_path):
+    options = "iris", "--orders", "2", "--islands", "3", "--seed", "9"
+    run(train_command(0, *options, "--jobs", "2", "-o", "threads.json"), cwd=tmp_path)
+    assert len(Model.load(tmp_path / "threads.json").history.attempts) > 3
+    for ranks in 1, 2, 3, 4:
+        done = run(train_command(ranks, *options, "--json"), cwd=tmp_path)
+        assert (tmp_path / "model.json").read_bytes() == (tmp_path / "threads.json").read_bytes()
+        assert json.loads(done.stdout)["accuracy"] > 0.8
+        assert done.stderr.count("Read iris") == 1
+        assert ("1 of the 4 ranks have no island" in done.stderr) == (ranks == 4)
+
+
+def test_only_rank_0_reads_or_writes_and_ranks_may_outnumber_rows(tmp_path):
+    first, others = tmp_path / "first", tmp_path / "others"
+    first.mkdir(), others.mkdir()
+    write_table(first / "tiny.csv", [[1.5], [9.5]], "ab")
+    command = PISIGMA, "train", "tiny.csv", *NO_SEARCH, "--master-worker", "--checkpoint", "run.ckpt"
+    run([MPIEXEC, "-n", "1", "-wdir", first, *command, ":", "-n", "2", "-wdir", others, *command])
+    assert sorted(os.listdir(first)) == ["model.json", "run.ckpt", "tiny.csv"]
+    assert os.listdir(others) == []
+
+
+ASYNCHRONOUS = """
+import json, os, time
+from sklearn.datasets import load_wine
+from pisigma.trainer import PiSigmaClassifier
+from pisigma.trainer.evolution import island
+from pisigma.trainer.evolution import migration
+
+rank, reached = int(os.environ["PMI_RANK"]), [0]
+advance, admit = island.UnitEvolution.advance, migration.admit
+
+def slowed(self, island, generations):
+    # Rank 0 is stuck in its first step until rank 1 is well ahead, which in lockstep would be for ever.
+    while rank == 0 and not os.path.exists("ahead"):
+        time.sleep(0.01)
+    advance(self, island, generations)
+    reached[0] = island.generation
+    if rank == 1 and island.generation >= 200:
+        open("ahead", "w").close()
+        while not os.path.exists("admitted"):
+            time.sleep(0.01)
+
+island.UnitEvolution.advance = slowed
+migration.admit = lambda *given: (admit(*given), rank or open("admitted", "w").close())
+x, y = load_wine(return_X_y=True)
+options = dict(orders=2, decay=2.0, jitter=0.0, islands=2, generations=300, checkpoint="run.ckpt")
+fitted = PiSigmaClassifier(**options, asynchronous=True, mpi=True, random_state=0).fit(x, y)
+json.dump([reached[0], fitted.score(x, y), fitted.model_.network.weights.tolist()], open(str(rank), "w"))
+"""
+
+
+def test_asynchronous_islands_do_not_wait_for_a_slow_one(tmp_path):
+    run(script_command(3, ASYNCHRONOUS), cwd=tmp_path)
+    reached, scores, weights = zip(
+        *(json.loads((tmp_path / name).read_text()) for name in "012"), strict=True
+    )
+    assert reached[1] >= 200 and sum(reached) >= 600 and reached[2] == 0
+    assert min(scores) > 0.95
+    assert weights[0] == weights[1] == weights[2]
+
+
+MANY_FITS = """
+import threading, time
+from mpi4py import MPI
+from pisigma.trainer import PiSigmaClassifier
+from pisigma.trainer.cluster.mpi import joined
+
+# MPICH has 2,048 communicators.
+for _ in range(800):
+    with joined(None) as workers:
+        assert workers.map(abs, [-1, -2, -3]) == [1, 2, 3]
+x, y = [[0, 1], [1, 1], [2, 0], [3, 2]], [0, 0, 1, 1]
+model = PiSigmaClassifier(orders=1, decay=1.0, jitter=0.0, mpi=True).fit(x, y).model_
+assert len(set(MPI.COMM_WORLD.allgather(model.history.settings["seed"]))) == 1
+for thread in threading.enumerate()[1:]:
+    thread.join(60)
+assert threading.active_count() == 1
+"""
+
+
+def test_fits_leave_nothing_behind_and_agree_on_a_random_seed():
+    run(script_command(2, MANY_FITS))
+
+
+TAKING_OVER = """
+import os, time
+from pisigma.trainer.cluster.mpi import joined
+from pisigma.trainer.cluster.workers import usable_cores
+
+def work(item):
+    while workers.rank == 0 and len(os.listdir()) < 9:
+        time.sleep(0.01)
+    open(str(item), "w").close()
+    return workers.rank
+
+with joined(64) as workers:
+    assert workers.threads <= max(len(usable_cores()), 2)
+with joined(1) as workers:
+    assert workers.map(work, range(10)).count(1) >= 9
+    with workers.first(1) as part:
+        assert (part and part.everyone("in")) == [["in"], None][workers.rank]
+"""
+
+
+def test_an_idle_rank_takes_over_work_and_cores_are_not_oversubscribed(tmp_path):
+    run(script_command(2, TAKING_OVER), cwd=tmp_path)
+
+
+ONE_KERNEL = """
+import logging
+from pisigma.trainer.cluster.mpi import joined
+from pisigma.trainer.kernels.target import kernel
+
+@kernel
+def double(value):
+    return 2 * value
+
+logging.basicConfig(level=logging.INFO)
+with joined(None):
+    assert double(21) == 42
+"""
+
+
+def test_one_rank_compiles_for_all(tmp_path):
+    (tmp_path / "script.py").write_text(ONE_KERNEL)
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = run([MPIEXEC, "-n", "3", sys.executable, "script.py"], cwd=tmp_path, env=cold)
+    assert done.stderr.count("Compiling") == 1
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path):
+    (tmp_path / "script.py").write_text(ONE_KERNEL)
+    blocked = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "script.py"), "TMPDIR": str(tmp_path)}
+    done = run([sys.executable, "script.py"], cwd=tmp_path, env=os.environ | blocked)
+    assert "Cannot write the cache" in done.stderr and not list(tmp_path.glob("pisigma-*"))
+
+
+def test_without_a_launcher_mpi_is_never_started():
+    source = (
+        "import sys; from pisigma.trainer import PiSigmaClassifier\n"
+        "PiSigmaClassifier(orders=1, decay=1.0, jitter=0.0, mpi=True).fit([[0], [1]], [0, 1])\n"
+        "assert 'mpi4py' not in sys.modules"
+    )
+    run([sys.executable, "-c", source])
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"SLURM_PROCID": "0", "SLURM_NTASKS": "64"}, None),
+        ({"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}, None),
+        ({"SLURM_PROCID": "5", "SLURM_STEP_NUM_TASKS": "64"}, (5, 64)),
+        ({"SLURM_PROCID": "5", "SLURM_STEP_NUM_TASKS": "64", "PMIX_RANK": "5"}, (5, 64)),
+        ({"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2", "PMI_RANK": "40", "PMI_SIZE": "64"}, (40, 64)),
+    ],
+)
+def test_a_slurm_script_is_no_rank_but_its_tasks_are(variables, expected, monkeypatch):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    started = launch()
+    assert (started and started[:2]) == expected
+
+
+@pytest.mark.skipif(not OPEN_MPI, reason="Open MPI is not installed")
+def test_open_mpi_gets_its_own_library_or_a_clear_refusal(tmp_path):
+    options = "iris", *NO_SEARCH
+    command = [OPEN_MPI, "--allow-run-as-root", "--oversubscribe", "-n", "2", *train_command(0, *options)]
+    wheel = os.environ | {"MPI4PY_LIBMPI": os.path.join(sys.prefix, "lib")}
+    assert run(command, 2, cwd=tmp_path, env=wheel).stderr.count("does not match the MPI library") == 1
+    assert os.listdir(tmp_path) == []
+    assert run(command, cwd=tmp_path).stdout.count("Accuracy") == 1
+    run(train_command(0, *options, "-o", "alone.json"), cwd=tmp_path)
+    assert (tmp_path / "model.json").read_bytes() == (tmp_path / "alone.json").read_bytes()
+
+
+def test_a_launcher_that_the_library_does_not_hear_is_caught(tmp_path):
+    srun_without_pmi = os.environ | {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "2"}
+    done = run(train_command(0, "iris"), 2, cwd=tmp_path, env=srun_without_pmi)
+    assert "every process thinks that it is rank 0" in done.stderr and "--mpi=pmi2" in done.stderr
+
+
+def test_a_missing_library_is_named_once(tmp_path):
+    nowhere = os.environ | {"MPI4PY_LIBMPI": str(tmp_path)}
+    done = run(train_command(2, "iris"), 2, cwd=tmp_path, env=nowhere)
+    assert done.stderr.count("no MPI library loads") == 1 and "Traceback" not in done.stderr

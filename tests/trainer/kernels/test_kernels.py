@@ -1,0 +1,136 @@
+"""The compiled integer kernels against the reference, on every instruction set that this machine has."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from running import random_inputs, random_network
+
+from pisigma.model import Link, Network, Shape
+from pisigma.model.network import expand
+from pisigma.trainer.data.examples import Examples
+from pisigma.trainer.data.prediction import compiled_scores
+from pisigma.trainer.evolution.island import WholeEvolution
+from pisigma.trainer.evolution.objective import make_objective, row_weights
+from pisigma.trainer.fit.gradient import Descent, score_scale
+from pisigma.trainer.kernels import losses
+from pisigma.trainer.kernels.target import AVAILABLE, ISA
+from pisigma.trainer.settings import Settings
+
+
+def random_shape(rng, classes=None, terms=None):
+    inputs, input_bits = int(rng.integers(1, 70)), int(rng.choice([1, 2, 4, 7, 8, 8, 8, 9, 16]))
+    shape = Shape.create(
+        inputs,
+        int(rng.choice([0, 2, 2, 3, 7])) if classes is None else classes,
+        rng.integers(1, 6, terms or rng.integers(1, 4)).tolist(),
+        weight_bits=int(rng.integers(2, 9)),
+        input_bits=input_bits,
+    )
+    bounds = shape.input_range
+    links = tuple(Link(int(rng.integers(inputs)), int(rng.choice(bounds))) for _ in range(rng.integers(4)))
+    if rng.random() < 0.5:
+        unit_bits = int(rng.integers(2, 17))
+        shifts = {"unit_shift": int(rng.integers(12)), "product_shift": int(rng.integers(12))}
+        shape = replace(shape, unit_bits=unit_bits, product_bits=int(rng.integers(unit_bits, 17)), **shifts)
+    return replace(shape, links=links)
+
+
+def measured(network, examples, kind, scale=1.0):
+    """The kernel's loss of one network, in nats."""
+    weights, nat = row_weights(examples.weights)
+    task = make_objective(
+        network.shape, Examples(examples.inputs, examples.labels, weights, examples.task), kind, scale
+    )
+    evolution = WholeEvolution(network.shape, task, Settings(method="thesis", population=4).checked())
+    island = evolution.found(0, network.weights, np.random.default_rng(0))
+    evolution.measure(island)
+    return island.loss / nat
+
+
+def labelled(shape, rows, rng):
+    labels = rng.integers(shape.classes, size=rows) if shape.classes else rng.standard_normal(rows)
+    return Examples(random_inputs(shape, rows, rng), labels, rng.choice([0.5, 1, 2], rows), shape.task)
+
+
+def signs(examples, outputs):
+    return np.where(examples.labels[:, None] == (np.arange(outputs) if outputs > 1 else 1), 1, -1)
+
+
+def test_scores_equal_the_reference():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        shape = random_shape(rng)
+        inputs, network = random_inputs(shape, int(rng.integers(3, 400)), rng), random_network(shape, rng)
+        inputs[0], inputs[1], inputs[2] = shape.input_range[0], shape.input_range[-1], 0
+        extremes = [np.full(shape.weight_dims, shape.weight_range[end]) for end in (0, -1)]
+        for weights in (network.weights, network.weights * (rng.random(shape.weight_dims) < 0.1), *extremes):
+            network = Network(shape, weights)
+            assert np.array_equal(compiled_scores(network, inputs), network.scores(inputs)), shape
+
+
+def test_a_long_table_is_packed_in_order():
+    shape = Shape.create(5, 3, (1, 2))
+    network, inputs = random_network(shape), random_inputs(shape, 20_001)
+    assert np.array_equal(compiled_scores(network, inputs), network.scores(inputs))
+
+
+def test_threshold_loss_counts_wrong_outputs():
+    rng = np.random.default_rng(1)
+    for _ in range(100):
+        shape = random_shape(rng, classes=int(rng.choice([2, 4])))
+        network, examples = random_network(shape, rng), labelled(shape, int(rng.integers(1, 400)), rng)
+        high = network.scores(examples.inputs) > 0
+        if len(shape.orders) == 1:
+            sums = np.einsum(
+                "rf,ouf->rou", expand(shape, examples.inputs).astype(int), network.weights.astype(int)
+            )
+            high = np.sign(sums).prod(axis=2) > 0
+        wrong = (high != (signs(examples, shape.outputs) > 0)).sum(axis=1)
+        assert measured(network, examples, losses.THRESHOLD) == wrong @ examples.weights
+
+
+@pytest.mark.parametrize("classes", [0, 2, 5])
+def test_smooth_losses_are_close_to_the_true_ones(classes):
+    rng, shape = np.random.default_rng(2), Shape.create(9, classes, (1, 2))
+    network, examples = random_network(shape, rng), labelled(shape, 700, rng)
+    logits = network.scores(examples.inputs) / 8192
+    kind = losses.ENTROPY if classes else losses.SQUARED
+    expected = examples.loss(logits) * examples.weights.sum()
+    assert measured(network, examples, kind, 1 / 8192) == pytest.approx(expected, rel=0.02)
+    if classes:
+        errors = ((signs(examples, shape.outputs) - np.tanh(logits)) ** 2).sum(axis=1) / 4
+        assert measured(network, examples, losses.TANH, 1 / 8192) == pytest.approx(
+            errors @ examples.weights, rel=0.01
+        )
+
+
+def test_the_gradient_fit_sees_the_integer_model():
+    rng = np.random.default_rng(3)
+    for _ in range(40):
+        shape = replace(
+            Shape.create(6, 3, (1, 2, 3), input_bits=4, links=[Link(2, 1)]), unit_bits=7, product_bits=9
+        )
+        network, examples = random_network(shape, rng), labelled(shape, 200, rng)
+        logits = Descent(shape, examples, rng).logits(network.weights / 32, gain=1)
+        assert np.array_equal(logits / score_scale(shape, 1), network.scores(examples.inputs))
+
+
+@pytest.mark.parametrize("isa", [isa for isa in AVAILABLE if isa != ISA])
+def test_the_other_instruction_sets(isa):
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        __file__,
+        "-k",
+        "not other_instruction",
+    ]
+    done = subprocess.run(command, env=os.environ | {"PISIGMA_ISA": isa}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

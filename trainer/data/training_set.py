@@ -1,0 +1,150 @@
+"""A table, encoded and dealt into folds: what rank 0 prepares and every rank then works on."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from ...model import Coded, Encoder, InputError, Shape, Target
+from ...support.limits import MAX_GENES, MAX_TARGET
+from ..search.validation import FOLDS, repeats_for
+from ..settings import Settings
+from .dataset import Dataset
+from .examples import Examples
+from .first_release import FirstReleaseSplit
+from .glitches import wild_labels, without_glitches
+from .metrics import deviation
+from .scaling import fit_encoder
+from .splits import Split
+from .thresholds import aligned
+
+# Rows beyond these help a search, or a gradient fit, too little to pay for themselves.
+SEARCH_ROWS = 40_000
+_GRADIENT_ROWS = 400_000
+_ALIGNING_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """`template` is a linear shape on all the inputs. `target` turns a standardised value into a label.
+
+    `searched` and `fitted` are samples of the `rows` for the search and for the gradient fits.
+    """
+
+    encoder: Encoder
+    target: Target
+    template: Shape
+    rows: int
+    searched: Examples
+    folds: np.ndarray
+    fitted: Examples
+
+
+def prepare(data: Dataset, settings: Settings, split: Split) -> tuple[TrainingSet, Examples]:
+    """The training_set, and all of its rows."""
+    encoder = fit_encoder(data, settings.input_bits or 8)
+    encoder = msgspec.structs.replace(encoder, raw_range=settings.raw_range)
+    classes = len(_classes(data))
+    orders = settings.orders if isinstance(settings.orders, tuple) else (1,)
+    # Made before the rows are encoded, so that a network past a limit is refused at once.
+    shape = Shape.create(
+        len(encoder.input_columns),
+        classes,
+        orders,
+        weight_bits=settings.weight_bits,
+        input_bits=encoder.input_bits,
+        flags=encoder.flags,
+    )
+    if (genes := shape.weights * settings.members * (settings.islands or 1)) > MAX_GENES:
+        raise InputError(f"the islands' members would hold {genes:,} weights, and the limit is {MAX_GENES:,}")
+    columns = data.named(encoder.names)
+    inputs = encoder.encode(columns)
+    target, labels = _target(data, inputs, split)
+    weights = _row_weights(settings.class_weight, target, labels, data.weights)
+    examples = Examples(inputs, labels, weights, target.task)
+    if _worth_aligning(settings, encoder, len(data)):
+        searched, rows = examples.sample(SEARCH_ROWS)
+        encoder = aligned(encoder, [column[rows] for column in columns], searched, settings.seed)
+        examples = Examples(encoder.encode(columns), labels, weights, target.task)
+    searched, rows = examples.sample(SEARCH_ROWS)
+    folds = np.zeros((1, len(rows)), np.int64)
+    if not _is_truth_table(searched.inputs):
+        sample, deals = data.take(rows), repeats_for(len(rows)) if split.by == "rows" else 1
+        folds = np.array([split.folds(sample, FOLDS, settings.seed + deal) for deal in range(deals)])
+        _keep_rare_classes_in(folds, searched)
+    fitted = searched if searched is examples else examples.sample(_GRADIENT_ROWS)[0]
+    template = msgspec.structs.replace(shape, orders=(1,))
+    return TrainingSet(encoder, target, template, len(data), searched, folds, fitted), examples
+
+
+def fingerprint(training_set: TrainingSet, examples: Examples, weights: np.ndarray | None) -> str:
+    digest = hashlib.sha256(msgspec.json.encode((training_set.encoder, training_set.target)))
+    for array in (examples.inputs.T, examples.labels, training_set.folds, weights):
+        if array is not None:
+            digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+def _classes(data: Dataset) -> tuple[str, ...]:
+    if not isinstance(data.labels, Coded):
+        return ()
+    classes = tuple(data.labels.levels[code] for code in np.flatnonzero(np.bincount(data.labels.codes)))
+    if len(classes) < 2:
+        raise InputError(f"the label {data.label_name!r} has only one class, {min(classes)!r}")
+    return classes
+
+
+def _target(data: Dataset, inputs: np.ndarray, split: Split) -> tuple[Target, np.ndarray]:
+    if isinstance(data.labels, Coded):
+        classes = _classes(data)
+        return Target(data.label_name, classes), data.labels.positions_in(classes)
+    assert data.labels is not None
+    if np.abs(data.labels).max() > MAX_TARGET:
+        raise InputError(f"the label {data.label_name!r} holds values beyond the limit of {MAX_TARGET:g}")
+    if isinstance(split, FirstReleaseSplit):
+        labels = wild_labels(data.labels)[1]
+    else:
+        labels = without_glitches(data.label_name, data.labels, inputs)
+    mean, spread = float(labels.mean()), deviation(labels) or 1.0
+    return Target(data.label_name, scale=spread, offset=mean), (labels - mean) / spread
+
+
+def _worth_aligning(settings: Settings, encoder: Encoder, rows: int) -> bool:
+    """Only links gain, and only if there are enough rows to place a threshold within one step."""
+    linked = settings.links is not None or (settings.orders == "auto" and settings.method != "thesis")
+    return linked and not settings.max_luts and 5 <= encoder.input_bits <= 12 and rows >= _ALIGNING_ROWS
+
+
+def _keep_rare_classes_in(folds: np.ndarray, examples: Examples) -> None:
+    """A class that lies within one fold could never be predicted there, so its rows are never held out."""
+    labels = examples.labels if examples.task.classifies else np.zeros(len(examples), np.intp)
+    for deal in folds:
+        present = np.zeros((max(examples.task.classes, 1), FOLDS), bool)
+        present[labels, deal] = True
+        deal[present.sum(axis=1)[labels] == 1] = -1
+
+
+def _row_weights(
+    class_weight: str | Mapping[str, float] | None, target: Target, labels: np.ndarray, own: np.ndarray | None
+) -> np.ndarray:
+    """Each row's `own` weight times its class's, with a mean of 1."""
+    weights = np.ones(len(labels)) if own is None else own / own.max()
+    if class_weight is not None and not target.task.classifies:
+        raise InputError("class_weight is for classes, and this is regression")
+    if isinstance(class_weight, str):
+        weights = weights / np.bincount(labels, weights)[labels]
+    elif class_weight is not None:
+        if unknown := set(class_weight) - set(target.classes):
+            raise InputError(f"class_weight names {min(unknown)!r}, which is not a class")
+        weights = weights * np.array([class_weight.get(name, 1.0) for name in target.classes])[labels]
+    return weights / weights.mean()
+
+
+def _is_truth_table(inputs: np.ndarray) -> bool:
+    """Whether the rows hold every pattern of two-valued inputs. No new input exists to validate on then."""
+    high = inputs == inputs.max(axis=0)
+    if 2 ** inputs.shape[1] > len(inputs) or not (high | (inputs == inputs.min(axis=0))).all():
+        return False
+    return len(np.unique(high @ (1 << np.arange(inputs.shape[1])))) == 2 ** inputs.shape[1]

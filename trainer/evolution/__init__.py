@@ -1,0 +1,1 @@
+"""Differential evolution of integer weights, on islands that exchange migrants."""

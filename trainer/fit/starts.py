@@ -1,0 +1,81 @@
+"""The gradient fits on all training rows: each island's start, and the refit after evolution."""
+
+from typing import Any
+
+import numpy as np
+
+from ...model import Network
+from ..data.examples import Examples
+from ..job import Job
+from .classical import fit_by_rule
+from .gradient import (
+    BATCH_ROWS,
+    FLOAT_RATE,
+    Descent,
+    FloatNetwork,
+    integer_decays,
+    quantise,
+    rescaled,
+    rounded,
+)
+from .hyperparameters import follow, steps_for
+from .pilot import Pilot
+
+# Islands after these start from fits that are pressed towards zero weights, each with its own force.
+PLAIN_ISLANDS = 4
+_THINNING_ROUNDS = 4
+_RETRAINING_RATE = 0.015
+
+
+def starting_weights(job: Job, pilot: Pilot, examples: Examples, island: int) -> np.ndarray:
+    """One fitted network for an island, or a random one for each of its members."""
+    settings, shape, recipe = job.settings, pilot.selection.shape, pilot.recipe
+    rng = job.stream("start", island)
+    if settings.method == "thesis" or settings.start == "random":
+        reach = (
+            shape.weight_range[-1] if settings.method == "thesis" else max(shape.weight_range.stop // 8, 1)
+        )
+        return rng.integers(-reach, reach + 1, (settings.members, shape.weights))
+    if settings.classical:
+        network = fit_by_rule(shape, examples, settings, rng)
+        return rounded(shape, rescaled(network, pilot.gain)).weights
+    descent = Descent(shape, examples, rng)
+    batch_rows = _batch_rows(len(examples))
+    steps = 2 * steps_for(len(examples), shape.weights)
+    if settings.epochs:
+        steps = -(-settings.epochs * len(examples) // batch_rows)
+    if job.cut_short:
+        steps, batch_rows = min(steps, 1000), BATCH_ROWS
+    network = follow(recipe, descent, steps, batch_rows)
+    options: dict[str, Any] = recipe.noise | {"batch_rows": batch_rows}
+    if island >= PLAIN_ISLANDS and settings.method == "default":
+        # One function has many factorisations, and DE alone seldom crosses to a sparser one.
+        pressure = settings.weight_cost * pilot.price(len(examples)) * 2 ** rng.uniform(-3, 0)
+        for _ in range(_THINNING_ROUNDS):
+            squares = network.weights**2
+            decays = recipe.decay + pressure / (squares + squares.mean() / 50 + 1e-12)
+            network = FloatNetwork(
+                shape, descent.run(network.weights, steps // 4 + 1, FLOAT_RATE, decays, **options)
+            )
+    return quantise(descent, network, pilot.gain, steps // 3 + 1, recipe.decay, **options).weights
+
+
+def retrained(job: Job, pilot: Pilot, network: Network, examples: Examples) -> Network:
+    """Refit the weights that DE kept. It fits its fixed rows too closely, and Adam's noise undoes that."""
+    shape, recipe = network.shape, pilot.recipe
+    weights = Descent(shape, examples, job.stream("retraining")).run(
+        network.weights / shape.weight_range.stop,
+        steps_for(len(examples), shape.weights),
+        _RETRAINING_RATE,
+        integer_decays(shape, recipe.decay, pilot.gain),
+        gain=pilot.gain,
+        free=network.weights != 0,
+        batch_rows=_batch_rows(len(examples)),
+        **recipe.noise,
+    )
+    return rounded(shape, weights)
+
+
+def _batch_rows(rows: int) -> int:
+    """A large table gets larger batches, and not ever more steps."""
+    return BATCH_ROWS * int(np.clip(rows // 25_000, 1, 8))
