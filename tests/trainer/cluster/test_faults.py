@@ -78,7 +78,7 @@ def test_a_stop_on_one_rank_in_the_middle_of_a_step_loses_nothing(tmp_path):
         while not given[0].halt[0]:
             pass
     usual(*given)"""
-    watched = "from pisigma.trainer.cluster import runner; runner._WORTH_WATCHING = 0"
+    watched = "from pisigma.trainer.evolution import runner; runner._WORTH_WATCHING = 0"
     command = faulty(2, 1, "island.UnitEvolution.advance", action, *options, more=watched)
     assert "Stopped early" in run(command, cwd=tmp_path).stderr
     run(train_command(0, "iris", *options), cwd=tmp_path)
