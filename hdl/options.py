@@ -6,9 +6,8 @@ from msgspec import Struct
 
 from ..model import InputError
 from ..support.errors import require_between
-from .flashable.schedule import MAX_LANES
-
-DEFAULT_NAME = "pisigma_core"
+from ..support.limits import MAX_LANES
+from .lib import DEFAULT_NAME
 
 
 class CoreOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

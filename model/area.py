@@ -21,6 +21,8 @@ _MAX_PLANNED_WEIGHTS = 2500
 
 @dataclass(frozen=True)
 class Estimate:
+    """The size and the speed of a core, as far as they can be told without synthesis."""
+
     luts: int
     dsps: int
     rams: int

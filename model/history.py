@@ -25,9 +25,10 @@ class Attempt(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class History(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """`settings` were given, and `chosen` are the options that give the same recipe without a search.
+    """The record of a model's training.
 
-    `curves` has each island's best loss for each row, at the `generations` listed.
+    `settings` were given, and `chosen` are the options that give the same recipe without a search. `curves`
+    has each island's best loss for each row, at the `generations` listed.
     """
 
     settings: dict[str, Setting] = {}

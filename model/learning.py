@@ -95,6 +95,8 @@ class Controls(Struct, frozen=True, kw_only=True):
 
 
 class Status(Struct, frozen=True, kw_only=True):
+    """The values of `STATUS` at one moment."""
+
     working: bool
     best: int
     best_loss: int

@@ -54,10 +54,11 @@ class Target(Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True)
 class Model:
-    """`header` names all columns of the training table, so that a table without names can be lined up.
+    """Everything between a table's columns and the answer.
 
-    A model from a bare array is not `named`: its names were made up, and only their order means anything.
-    `reading` is how the training table was written.
+    `header` names all columns of the training table, so that a table without names can be lined up. A model
+    from a bare array is not `named`: its names were made up, and only their order means anything. `reading`
+    is how the training table was written.
     """
 
     encoder: Encoder

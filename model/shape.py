@@ -42,11 +42,12 @@ class Link(Struct, frozen=True, forbid_unknown_fields=True, order=True):
 
 
 class Shape(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """Each output is a sum of terms, and term `t` is a product of `orders[t]` summing units.
+    """The layout and the number formats of a dense network.
 
-    A unit's weights multiply `(one, *inputs, *links)`. Its sum is shifted right by `unit_shift` and
-    saturated to `unit_bits`. Each multiplication in a term is followed likewise by `product_shift` and
-    `product_bits`. `classes` is 0 for regression. `flags` lists the inputs that are only ever 0 or `one`.
+    Each output is a sum of terms, and term `t` is a product of `orders[t]` summing units. A unit's weights
+    multiply `(one, *inputs, *links)`. Its sum is shifted right by `unit_shift` and saturated to `unit_bits`.
+    Each multiplication in a term is followed likewise by `product_shift` and `product_bits`. `classes` is 0
+    for regression. `flags` lists the inputs that are only ever 0 or `one`.
     """
 
     inputs: int

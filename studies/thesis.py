@@ -10,11 +10,9 @@ from ..trainer.cluster.workers import Workers
 from ..trainer.data.dataset import Dataset
 from ..trainer.data.splits import Split
 from ..trainer.data.training_set import prepare
-from ..trainer.evolution.archipelago import Archipelago
-from ..trainer.evolution.island import WholeEvolution
-from ..trainer.evolution.objective import make_objective, row_weights
+from ..trainer.evolution.driver import EvolutionDriver, evolve_islands
+from ..trainer.fit.starts import random_population
 from ..trainer.job import Job
-from ..trainer.kernels.losses import THRESHOLD
 from ..trainer.settings import Settings
 from .experiment import Experiment
 
@@ -26,7 +24,7 @@ _ORDERS = 1, 2, 3, 4
 
 
 class ThesisRun(NamedTuple):
-    """`error` is the best member's mean squared error, which for two classes is its share of wrong rows."""
+    """The end of one run. `error` is the best member's mean squared error: for two classes, its error rate."""
 
     solved: bool
     generations: int
@@ -40,15 +38,12 @@ class Thesis:
         self.settings = Settings(method="thesis", orders=order, **options).checked()
         training_set, examples = prepare(data, self.settings, Split())
         self.shape = structs.replace(training_set.template, orders=(order,))
-        weights, nat = row_weights(examples.weights)
-        self.objective = make_objective(self.shape, replace(examples, weights=weights), THRESHOLD, 1.0)
-        self.all_wrong = len(examples) * nat
-        self.goal = int(self.settings.target_error * self.all_wrong)
-        self.evolution = WholeEvolution(self.shape, self.objective, self.settings, self.goal)
+        self.driver = EvolutionDriver(self.shape, examples, self.settings)
+        self.evolution = self.driver.of_networks()
 
     def serial(self, seed: int) -> ThesisRun:
         rng = np.random.default_rng(seed)
-        island = self.evolution.found(0, self._population(rng), rng)
+        island = self.evolution.found(0, random_population(self.shape, self.settings, rng), rng)
         self.evolution.measure(island)
         self.evolution.advance(island, GENERATIONS)
         return self._run(island.loss, island.generation)
@@ -56,18 +51,18 @@ class Thesis:
     def distributed(self, seed: int, workers: Workers | None = None) -> ThesisRun:
         """All islands stop within `_STEP` generations of the first that gets to the target."""
         job = Job(replace(self.settings, seed=seed), workers or Workers(1))
-        evolution = WholeEvolution(self.shape, self.objective, self.settings, self.goal)
-        archipelago = Archipelago(job, evolution, self.settings.islands or 1)
-        archipelago.populate(lambda island: self._population(job.stream("start", island)))
-        outcome = archipelago.run(GENERATIONS, _STEP)
+
+        def start(island: int) -> np.ndarray:
+            return random_population(self.shape, self.settings, job.stream("start", island))
+
+        islands = self.settings.islands or 1
+        outcome = evolve_islands(job, self.driver.of_networks(), islands, start, GENERATIONS, _STEP)
         return self._run(outcome.loss, outcome.generations)
 
-    def _population(self, rng: np.random.Generator) -> np.ndarray:
-        reach = self.shape.weight_range[-1]
-        return rng.integers(-reach, reach + 1, (self.settings.members, self.shape.weights))
-
     def _run(self, loss: int, generations: int) -> ThesisRun:
-        return ThesisRun(loss <= self.goal, generations, loss / self.all_wrong)
+        return ThesisRun(
+            loss <= self.evolution.goal, generations, loss / (self.driver.rows * self.driver.nat)
+        )
 
 
 def smallest_order(experiment: Experiment, data: Dataset) -> int:

@@ -39,6 +39,8 @@ _SPARSE_CELLS_AT_ONCE = 1 << 24
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _PiSigma(Options, BaseEstimator):
+    """What the classifier and the regressor share."""
+
     categorical: str | Sequence[str | int] | None = None
     mpi: bool = False
     n_jobs: int | None = None

@@ -33,6 +33,8 @@ class CoreLimits(Protocol):
 
 @dataclass(eq=False)
 class Job:
+    """One training run: its settings, its workers and its checkpoint."""
+
     settings: Settings
     workers: Workers = field(default_factory=Workers)
     stop: Stop = field(default_factory=Stop)

@@ -8,18 +8,10 @@ from typing import Any
 
 from ..support import limits
 from ..support.errors import InputError, require_between
+from .methods import CLASSICAL_RULES, DEFAULT, GRADIENT, METHODS, MIGRATION_OPTIONS, Method
 from .strategies import STRATEGIES
 
-_MIGRATION = "migrate", "interval", "phi", "topology", "migrants", "emigrants", "replace", "asynchronous"
-_EVOLUTION = "population", "generations", "strategy", "crossover", "f", "cr", "k", "master_worker"
-_IGNORED = {
-    "with --max-luts or --pareto": ("decay", "epochs", "weight_cost", "start", "master_worker", *_MIGRATION),
-    "with the default method": ("target_error",),
-    "with the thesis method": ("decay", "jitter", "epochs", "weight_cost", "start"),
-    "with the gradient method": ("weight_cost", "start", "target_error", *_EVOLUTION, *_MIGRATION),
-    "with the classical gradient rules": ("decay", "jitter"),
-    "with a random start": ("epochs",),
-}
+_IGNORED_FOR_AREA = "decay", "epochs", "weight_cost", "start", "master_worker", *MIGRATION_OPTIONS
 # These ask for none of what the mode lacks.
 _HONOURED_ANYWAY = {"generations": 0, "jitter": 0, "migrate": "never"}
 
@@ -31,7 +23,7 @@ def _option(default: Any, kind: Any, help: str, low: float = 0, high: float = 2*
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Options:
-    """An option that is None takes the value that suits the method and the table."""
+    """The training options. One that is None takes the value that suits the method and the table."""
 
     orders: str | int | Sequence[int] = _option(
         "auto", str, "The terms' orders, such as 2 or 1,2,3; auto to search; ridge to grow 1,2,3,... in turn."
@@ -57,7 +49,7 @@ class Options:
     )
     method: str = _option(
         "default",
-        ("default", "thesis", "gradient"),
+        tuple(METHODS),
         "default: a gradient fit, then DE. thesis: plain DE from a random start. gradient: no DE.",
     )
 
@@ -114,6 +106,8 @@ class Options:
 
 @dataclass(kw_only=True, eq=False)
 class Settings(Options):
+    """The options of one run, with its seed and its threads."""
+
     seed: int = _option(0, int, "The same seed gives the same model.", 0, 2**63 - 1)
     jobs: int | None = _option(None, int, "Threads. Default: one for each core; under MPI, one a rank.", 1)
 
@@ -126,57 +120,53 @@ class Settings(Options):
             "raw_range": _raw_range(self.raw_range),
         }
         settings = Settings(**values | spelled)
-        if settings.method == "gradient" and settings.activation and not settings.rule:
+        if settings.preset is GRADIENT and settings.activation and not settings.rule:
             settings = replace(settings, rule="asynchronous")
         settings._refuse_clashes()
         settings.refuse_ignored(area=bool(settings.max_luts))
-        settings.topology = settings.topology or settings._usual_topology
+        settings.topology = settings.topology or settings.preset.topology
         return settings
 
     @property
-    def classical(self) -> bool:
-        """Whether one of the thesis's gradient rules trains, and not Adam."""
-        return self.rule not in (None, "adam")
+    def preset(self) -> Method:
+        return METHODS[self.method] if self.rule in (None, "adam") else CLASSICAL_RULES
 
     @property
     def members(self) -> int:
-        return self.population or (40 if self.method == "thesis" else 8)
-
-    @property
-    def _usual_topology(self) -> str:
-        return "ring" if self.method == "thesis" else "hypercube"
+        return self.population or self.preset.population
 
     def ignored(self, area: bool) -> dict[str, str]:
         """The options that this way of training has no use for, each with the mode that is the reason."""
-        modes = {
-            "with --max-luts or --pareto": area,
-            f"with the {self.method} method": True,
-            "with the classical gradient rules": self.classical,
-            "with a random start": self.start == "random",
-        }
-        return {name: mode for mode, applies in modes.items() if applies for name in _IGNORED[mode]}
+        return (
+            dict.fromkeys(self.preset.ignores, self.preset.name)
+            | dict.fromkeys(["epochs"] * (self.start == "random"), "a random start")
+            | dict.fromkeys(_IGNORED_FOR_AREA * area, "--max-luts or --pareto")
+        )
 
     def refuse_ignored(self, area: bool) -> None:
         """Refuse an option that would not be honoured. `area` is training for a number of LUTs."""
-        if area and self.method != "default":
+        if area and self.preset is not DEFAULT:
             raise InputError("--max-luts and --pareto need the default method")
-        honoured = {"strategy": ("best/1",), "topology": self._usual_topology, **_HONOURED_ANYWAY}
+        honoured = {"strategy": ("best/1",), "topology": self.preset.topology, **_HONOURED_ANYWAY}
         for name, mode in self.ignored(area).items():
             usual = getattr(Settings, name)
             if getattr(self, name) not in (usual, honoured.get(name, usual)):
-                raise InputError(f"--{name.replace('_', '-')} has no effect {mode}; leave it out")
+                raise InputError(f"--{name.replace('_', '-')} has no effect with {mode}; leave it out")
 
     def _refuse_clashes(self) -> None:
         needed = 1 + max(STRATEGIES[name].picks for name in self.strategy)
         for clash, message in (
             (self.members < needed, f"this strategy needs a population of at least {needed}"),
             (self.migrants >= self.members, "migrants must be fewer than the population"),
-            (self.rule and self.method != "gradient", "a rule is for the gradient method"),
+            (self.rule and METHODS[self.method] is not GRADIENT, "a rule is for the gradient method"),
             (
-                self.activation and not (self.method == "thesis" or self.classical),
+                self.activation and not self.preset.textbook,
                 "activation is for the thesis method and the classical gradient rules",
             ),
-            (self.learning_rate and not self.classical, "learning_rate is for the classical gradient rules"),
+            (
+                self.learning_rate and self.preset is not CLASSICAL_RULES,
+                "learning_rate is for the classical gradient rules",
+            ),
             (self.asynchronous and self.master_worker, "master_worker has no asynchronous form"),
         ):
             if clash:

@@ -1,4 +1,4 @@
-"""The start of a training run: the training_set and the checkpoint, from rank 0 to every rank."""
+"""The start of a training run: the training set and the checkpoint, from rank 0 to every rank."""
 
 import logging
 from dataclasses import fields
@@ -11,7 +11,6 @@ from .data.examples import Examples
 from .data.first_release import split_for
 from .data.splits import Split
 from .data.training_set import TrainingSet, fingerprint, prepare
-from .fit.starts import PLAIN_ISLANDS
 from .job import Job
 from .settings import Settings
 
@@ -21,7 +20,7 @@ _INCIDENTAL = "jobs", "checkpoint", "time_limit", "master_worker"
 
 
 def begin(data: Dataset | None, job: Job, split: Split | None) -> tuple[TrainingSet, Examples | None]:
-    """Open the checkpoint, and give every rank the training_set. Only rank 0 gets all of its rows."""
+    """Open the checkpoint, and give every rank the training set. Only rank 0 gets all of its rows."""
     settings, workers = job.settings, job.workers
 
     own = _essential(settings), settings.master_worker, settings.checkpoint is None
@@ -59,7 +58,7 @@ def _saved(job: Job, training_set: TrainingSet, examples: Examples, data: Datase
     settings, ranks = job.settings, 1 if job.settings.master_worker else job.workers.size
     # One process gives the same model on any machine, so its threads do not count.
     threads = job.workers.threads if ranks > 1 else 1
-    islands = settings.islands or max(threads, 1 if settings.method == "thesis" else PLAIN_ISLANDS)
+    islands = settings.islands or max(threads, settings.preset.islands)
     ignored = settings.ignored(area=bool(settings.max_luts))
     saved = SavedRun(
         "", {name: str(v) for name, v in _essential(settings).items() if name not in ignored}, islands

@@ -5,10 +5,9 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from ..model import Model, Network
+from ..model import Model
 from ..model.history import Attempt, History
 from .data.dataset import Dataset
-from .data.examples import Examples
 from .data.prediction import compiled_scores
 from .data.splits import Split
 from .data.training_set import TrainingSet
@@ -39,13 +38,13 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
     validation = Validation(job, training_set.template, training_set.searched, training_set.folds, budget)
     search = AccuracySearch(validation, budget)
     recipe = search.best_recipe()
-    from_gradient = not (search.plain or settings.start == "random")
+    from_gradient = not (settings.preset.textbook or settings.start == "random")
     calibration = validation.calibrate(recipe) if from_gradient else None
     pilot = fit_pilot(job, training_set, recipe)
 
-    inputs, classes = pilot.selection.inputs, training_set.template.classes
+    inputs, classifies = pilot.selection.inputs, training_set.target.task.classifies
     sample = training_set.fitted.select(inputs)
-    if not classes:
+    if not classifies:
         pilot = replace(pilot, noise=max(calibration or (2 * pilot.loss) ** 0.5, _MIN_NOISE))
     examples = None if examples is None else examples.select(inputs)
     outcome, loss_unit = refine(
@@ -53,14 +52,16 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
     )
 
     network, scale = outcome.network, score_scale(pilot.selection.shape, pilot.gain)
-    evolved = from_gradient and settings.method == "default" and outcome.generations and not job.cut_short
+    evolved = from_gradient and outcome.generations and not job.cut_short
     # Where rounding matters, or the table is the whole truth, DE's integers are the better ones.
     if evolved and not (validation.rounding_matters or validation.exact):
         network = retrained(job, pilot, network, sample)
-    if classes and calibration is None:
-        calibration = _sharpness(network, scale, sample)
-    scale *= calibration or 1.0 if classes else training_set.target.scale
-    if settings.orders == "auto" and settings.method == "default":
+    if classifies and calibration is None:
+        # The thesis's losses have no scale, so the training rows must give one.
+        own = sample.sample(2000)[0]
+        calibration = own.sharpness(compiled_scores(network, own.inputs) * scale, 2.0 ** np.arange(-8, 5))
+    scale *= calibration or 1.0 if classifies else training_set.target.scale
+    if settings.orders == "auto" and settings.preset.evolves == "units":
         network, used = without_unused_features(network)
         inputs = inputs[used]
     history = _history(settings, training_set, search, recipe, outcome, loss_unit)
@@ -70,14 +71,6 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
         msgspec.structs.replace(training_set.target, scale=scale),
         history,
     )
-
-
-def _sharpness(network: Network, scale: float, examples: Examples) -> float:
-    """The factor on the logits that suits the training rows, for methods whose loss has no scale."""
-    sample = examples.sample(2000)[0]
-    logits = compiled_scores(network, sample.inputs) * scale
-    factors = 2.0 ** np.arange(-8, 5)
-    return float(min(factors, key=lambda factor: sample.loss(logits * factor)))
 
 
 def _history(
@@ -98,7 +91,7 @@ def _history(
             "orders": "ridge" if recipe.grown else ",".join(map(str, recipe.orders)),
             "links": recipe.links,
             "max_weights": recipe.weights(outputs),
-            **({} if search.plain else {"decay": recipe.decay, "jitter": recipe.jitter}),
+            **({} if settings.preset.textbook else {"decay": recipe.decay, "jitter": recipe.jitter}),
         },
         rows=training_set.rows,
         evaluations=outcome.evaluations,

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Self
 from ...model import Shape
 from ...model.shape import DSP_BITS
 from ...support.errors import require_between
+from ...support.limits import MAX_LANES
 
 if TYPE_CHECKING:
     from .capacity import Capacity
 
-MAX_LANES = 256
 _SERIAL_DIGITS = (1, 2, 4)
 # Cycles that `fold_bit_serially` takes for a term's first unit, and for a later one.
 _BIT_SERIAL_CYCLES = 1 + 3 * DSP_BITS, 1 + 5 * DSP_BITS

@@ -10,7 +10,7 @@ from amaranth.lib import wiring
 
 from ...model import InputError
 from ...support.tools import run_tool
-from ..options import DEFAULT_NAME
+from . import DEFAULT_NAME
 from .large_rams import without_ram_contents
 
 # Reserved by Icarus or Verilator, though not by the languages.

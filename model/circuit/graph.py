@@ -49,7 +49,10 @@ class Word:
 
 @dataclass(frozen=True, eq=False)
 class Gate:
-    """`output` is bit number `sum(inputs[i] << i)` of `table`. Inputs and output are uninverted bits."""
+    """One LUT4.
+
+    `output` is bit number `sum(inputs[i] << i)` of `table`. Inputs and output are uninverted bits.
+    """
 
     name: str
     stage: int
@@ -60,9 +63,10 @@ class Gate:
 
 @dataclass(frozen=True, eq=False)
 class Chain:
-    """`outputs` is `left + right + carry`, whose top bit is the carry out.
+    """One carry chain.
 
-    Where `enable` is low the others are `left` instead, which uses each sum LUT's spare input.
+    `outputs` is `left + right + carry`, whose top bit is the carry out. Where `enable` is low the others are
+    `left` instead, which uses each sum LUT's spare input.
     """
 
     name: str

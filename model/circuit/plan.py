@@ -19,7 +19,10 @@ _RUN = 5
 
 @dataclass(frozen=True)
 class Circuit:
-    """Where the shape `keeps_sign`, the score is only the sign of the reference's: -1, 0 or 1."""
+    """A network as cells, from its inputs to its scores and its class.
+
+    Where the shape `keeps_sign`, the score is only the sign of the reference's: -1, 0 or 1.
+    """
 
     graph: Graph
     inputs: list[Word]

@@ -21,6 +21,8 @@ _MAX_SHARE_OF_TIME = 0.01
 
 
 class SavedIsland(Struct, forbid_unknown_fields=True):
+    """An island as a checkpoint holds it."""
+
     number: int
     genes: bytes
     losses: list[int]
@@ -33,7 +35,10 @@ class SavedIsland(Struct, forbid_unknown_fields=True):
 
 
 class SavedRun(Struct, forbid_unknown_fields=True):
-    """`data` and `settings` say which run this is. `island_count` holds even if the ranks change."""
+    """The contents of a checkpoint.
+
+    `data` and `settings` say which run this is. `island_count` holds even if the ranks change.
+    """
 
     data: str
     settings: dict[str, str]
@@ -43,7 +48,10 @@ class SavedRun(Struct, forbid_unknown_fields=True):
 
 
 class Checkpoint:
-    """With no path it only remembers. Only rank 0's has a path."""
+    """A run's finished work, and the file that it goes to.
+
+    With no path it only remembers. Only rank 0's has a path.
+    """
 
     def __init__(self, saved: SavedRun, path: str | PathLike[str] | None = None) -> None:
         self.saved, self.path = saved, path

@@ -9,7 +9,10 @@ OPEN_MPI, MPICH = "libmpi.so.40", "libmpi.so.12"
 
 
 class Launch(NamedTuple):
-    """`library` is the one that speaks this launcher's protocol, where that is known."""
+    """This process as an MPI launcher describes it.
+
+    `library` is the one that speaks this launcher's protocol, where that is known.
+    """
 
     rank: int
     size: int | None

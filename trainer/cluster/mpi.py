@@ -1,4 +1,4 @@
-"""A workers of MPI ranks, and how a process joins and leaves it."""
+"""MPI ranks as workers, and how a process joins and leaves them."""
 
 import math
 import os

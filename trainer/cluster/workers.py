@@ -38,7 +38,7 @@ class _Report(NamedTuple):
 
 
 class Workers:
-    """`jobs` is this rank's threads, and `threads` those of all ranks."""
+    """The threads of one process. `jobs` is this rank's threads, and `threads` those of all ranks."""
 
     rank = 0
     size = 1
@@ -52,7 +52,7 @@ class Workers:
 
     @contextmanager
     def first(self, count: int) -> "Iterator[Workers | None]":
-        """A workers of so many threads, or of the first so many ranks. The other ranks get None."""
+        """So many threads, or the first so many ranks. The other ranks get None."""
         with closing(Workers(count)) as workers:
             yield workers
 

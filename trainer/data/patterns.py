@@ -72,6 +72,14 @@ class Patterns:
         return bool((np.diff(self.numbers) >= 0).all())
 
 
+def lists_every_bit_pattern(inputs: np.ndarray) -> bool:
+    """Whether the rows hold every pattern of two-valued inputs, so that no new one is left to try."""
+    high = inputs == inputs.max(axis=0)
+    if 2 ** inputs.shape[1] > len(inputs) or not (high | (inputs == inputs.min(axis=0))).all():
+        return False
+    return len(np.unique(high @ (1 << np.arange(inputs.shape[1])))) == 2 ** inputs.shape[1]
+
+
 def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each key's number in order of first appearance, and the row at which each number first appears."""
     _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)

@@ -9,14 +9,14 @@ from ...model import Number, Task
 from ...model.shape import input_range
 from .scaling import short_fractions
 
-# With more bits than this, the usual window loses nothing.
+# With more bits than this, the usual placement loses nothing.
 MAX_CHOSEN_BITS = 5
 _QUANTILES = np.linspace(0.01, 0.99, 24)
 _MAX_ROWS, _MAX_GROUPS, _VALUE_GROUPS = 4000, 64, 8
 
 
 def _information(counts: np.ndarray) -> np.ndarray:
-    """Mutual information of level and group, up to a constant, from [window, level, group] counts."""
+    """Mutual information of level and group, up to a constant, from [placement, level, group] counts."""
     chances = (counts + 1) / (counts + 1).sum(axis=2, keepdims=True)
     return (counts * np.log(chances)).sum(axis=(1, 2))
 

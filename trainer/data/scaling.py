@@ -52,7 +52,7 @@ def _fit_number(name: str, values: np.ndarray, input_bits: int) -> Number | None
     first, last = near_range(sample)
     near = sample[(first <= sample) & (sample <= last)]
     # A code such as -9999 can be too common to pass for an outlier, and must saturate all the same.
-    centre, reach = _window(near if 0.1 <= len(near) / len(sample) <= 0.95 else sample, input_bits)
+    centre, reach = _range(near if 0.1 <= len(near) / len(sample) <= 0.95 else sample, input_bits)
     bounds = input_range(input_bits)
     if np.all((sample == low) | (sample == high)):
         scale = 2 * input_one(input_bits) / (high - low)
@@ -87,7 +87,7 @@ def short_fractions(centre: float, scale: float) -> tuple[float, float]:
     return round(centre / grid) * grid, math.ldexp(round(fraction * 2**_SCALE_BITS), exponent - _SCALE_BITS)
 
 
-def _window(sample: np.ndarray, input_bits: int) -> tuple[float, float]:
+def _range(sample: np.ndarray, input_bits: int) -> tuple[float, float]:
     """The middle and the half-width of the values that will not saturate, from a sorted `sample`."""
     p1, p10, p90, p99 = sample[np.rint(np.array([0.01, 0.1, 0.9, 0.99]) * (len(sample) - 1)).astype(int)]
     # Outliers and long tails must not use up the resolution that the bulk of the rows needs.
@@ -95,7 +95,7 @@ def _window(sample: np.ndarray, input_bits: int) -> tuple[float, float]:
     low, high = (max(p1, p10 - 2 * bulk), min(p99, p90 + 2 * bulk)) if bulk else (p1, p99)
     tamed = sample.clip(low, high) if low < high else sample
     centre, extent = float(tamed.mean()), float(np.ptp(tamed))
-    # With fewer bits, rounding costs more than saturation does, so the window narrows.
+    # With fewer bits, rounding costs more than saturation does, so the range narrows.
     reach = float((tamed / extent).std()) * extent * min(1.44 + 0.32 * input_bits, 4)
     if not low < high:
         # A column that is nearly constant says all that it has to say in its rare values.

@@ -16,6 +16,7 @@ from .examples import Examples
 from .first_release import FirstReleaseSplit
 from .glitches import wild_labels, without_glitches
 from .metrics import deviation
+from .patterns import lists_every_bit_pattern
 from .scaling import fit_encoder
 from .splits import Split
 from .thresholds import aligned
@@ -28,8 +29,9 @@ _ALIGNING_ROWS = 1000
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """`template` is a linear shape on all the inputs. `target` turns a standardised value into a label.
+    """The encoded training rows and their folds.
 
+    `template` is a linear shape on all the inputs. `target` turns a standardised value into a label.
     `searched` and `fitted` are samples of the `rows` for the search and for the gradient fits.
     """
 
@@ -43,7 +45,7 @@ class TrainingSet:
 
 
 def prepare(data: Dataset, settings: Settings, split: Split) -> tuple[TrainingSet, Examples]:
-    """The training_set, and all of its rows."""
+    """The training set, and all of its rows."""
     encoder = fit_encoder(data, settings.input_bits or 8)
     encoder = msgspec.structs.replace(encoder, raw_range=settings.raw_range)
     classes = len(_classes(data))
@@ -70,7 +72,7 @@ def prepare(data: Dataset, settings: Settings, split: Split) -> tuple[TrainingSe
         examples = Examples(encoder.encode(columns), labels, weights, target.task)
     searched, rows = examples.sample(SEARCH_ROWS)
     folds = np.zeros((1, len(rows)), np.int64)
-    if not _is_truth_table(searched.inputs):
+    if not lists_every_bit_pattern(searched.inputs):
         sample, deals = data.take(rows), repeats_for(len(rows)) if split.by == "rows" else 1
         folds = np.array([split.folds(sample, FOLDS, settings.seed + deal) for deal in range(deals)])
         _keep_rare_classes_in(folds, searched)
@@ -113,7 +115,7 @@ def _target(data: Dataset, inputs: np.ndarray, split: Split) -> tuple[Target, np
 
 def _worth_aligning(settings: Settings, encoder: Encoder, rows: int) -> bool:
     """Only links gain, and only if there are enough rows to place a threshold within one step."""
-    linked = settings.links is not None or (settings.orders == "auto" and settings.method != "thesis")
+    linked = settings.links is not None or (settings.orders == "auto" and settings.preset.start != "random")
     return linked and not settings.max_luts and 5 <= encoder.input_bits <= 12 and rows >= _ALIGNING_ROWS
 
 
@@ -140,11 +142,3 @@ def _row_weights(
             raise InputError(f"class_weight names {min(unknown)!r}, which is not a class")
         weights = weights * np.array([class_weight.get(name, 1.0) for name in target.classes])[labels]
     return weights / weights.mean()
-
-
-def _is_truth_table(inputs: np.ndarray) -> bool:
-    """Whether the rows hold every pattern of two-valued inputs. No new input exists to validate on then."""
-    high = inputs == inputs.max(axis=0)
-    if 2 ** inputs.shape[1] > len(inputs) or not (high | (inputs == inputs.min(axis=0))).all():
-        return False
-    return len(np.unique(high @ (1 << np.arange(inputs.shape[1])))) == 2 ** inputs.shape[1]

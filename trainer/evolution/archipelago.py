@@ -21,7 +21,7 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 
 
 class Outcome(NamedTuple):
-    """`curves` has each island's (generation, best loss) pairs."""
+    """The best network of all the islands. `curves` has each island's (generation, best loss) pairs."""
 
     network: Network
     loss: int
@@ -40,7 +40,10 @@ class _Leg(NamedTuple):
 
 
 class Archipelago:
-    """Island `i` lives on rank `i % size`. In master-worker mode every rank holds them all."""
+    """All the islands of a run.
+
+    Island `i` lives on rank `i % size`. In master-worker mode every rank holds them all.
+    """
 
     def __init__(self, job: Job, evolution: WholeEvolution, count: int) -> None:
         self.job, self.evolution, self.count = job, evolution, count

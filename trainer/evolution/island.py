@@ -26,7 +26,7 @@ TWEAK_SHARE = 0.6
 
 @dataclass(eq=False)
 class Island:
-    """All that an island is: a checkpoint of these fields resumes it exactly."""
+    """One population of DE. A checkpoint of these fields resumes it exactly."""
 
     number: int
     members: Population
@@ -80,7 +80,7 @@ class WholeEvolution:
     def _rule(self, name: str) -> Rule:
         strategy, settings = STRATEGIES[name], self.settings
         crossover = variation.BINOMIAL if settings.crossover == "binomial" else variation.EXPONENTIAL
-        thesis = settings.method == "thesis"
+        textbook = settings.preset.textbook
         return Rule(
             base=strategy.base,
             differences=np.array(strategy.differences, np.int64),
@@ -88,9 +88,9 @@ class WholeEvolution:
             crossover=crossover if strategy.crosses else variation.NO_CROSSOVER,
             k=round(settings.k * variation.MILLE),
             limit=self.shape.weight_range.stop,
-            wraps=thesis,
-            adapts_f=not thesis and settings.f is None,
-            adapts_cr=not thesis and settings.cr is None,
+            wraps=textbook,
+            adapts_f=not textbook and settings.f is None,
+            adapts_cr=not textbook and settings.cr is None,
         )
 
     def _population(self, genes: int) -> Population:

@@ -10,10 +10,10 @@ from ..cluster.stopping import must_stop
 from ..data.examples import Examples
 from ..data.prediction import compiled_scores
 from ..fit.pruning import digit_counts, digit_luts, marginal_loss
-from ..kernels import losses
 from ..settings import Settings
-from .island import VISIT, UnitEvolution
-from .objective import make_costs, make_objective, row_weights
+from .driver import EvolutionDriver
+from .island import VISIT
+from .objective import make_costs
 
 # A digit of a bias often fills an adder's spare input, and so costs nothing.
 _BIAS_DIGIT_LUTS = 0.4
@@ -52,19 +52,17 @@ def evolve(
     fitting = [latest] if latest.luts <= luts else []
     # A regression's loss is counted in units of its own error, which keeps the integers in range.
     variance = 1.0 if shape.task.classifies else max(2 * latest.loss, 1e-6)
-    weights, nat = row_weights(examples.weights)
-    kind = losses.ENTROPY if shape.task.classifies else losses.SQUARED
-    objective = make_objective(shape, replace(examples, weights=weights), kind, step, variance**0.5)
+    driver = EvolutionDriver(shape, examples, settings, step, variance**0.5)
     table = np.maximum(digit_luts(shape), _BIAS_DIGIT_LUTS)[:, None] * digit_counts(shape)
     nats_a_lut = marginal_loss(examples, latest.loss) / variance * len(examples) / max(luts, 20)
-    costs = make_costs(shape, examples, table * nats_a_lut, np.zeros(shape.units), nat)
+    costs = make_costs(shape, examples, table * nats_a_lut, np.zeros(shape.units), driver.nat)
 
     island, price, curve = None, 1.0, []
     while len(curve) < (0 if must_stop() else sweeps) + (0 if fitting else _SWEEPS_TO_FIT):
         excess = (latest.luts + 1) / (luts + 1)
         price = max(price * np.clip(excess**6, 0.6, 1.7) * (1.15 if excess > 1 else 1), _LEAST_PRICE)
         priced = costs._replace(prices=(costs.prices * min(price, 1e6)).astype(np.int64))
-        evolution = UnitEvolution(shape, objective, settings, priced)
+        evolution = driver.of_units(priced)
         island = island or evolution.found(0, network.weights, rng)
         evolution.advance(island, VISIT)
         latest = measured(island.best(shape))

@@ -15,6 +15,8 @@ from .island import Island
 
 
 class Party(NamedTuple):
+    """The migrants on one route."""
+
     source: int
     destination: int
     losses: list[int]
@@ -61,7 +63,7 @@ class Migration:
 
 def times(settings: Settings) -> Iterator[int]:
     """The generations after which islands may send migrants. They are the same for every island."""
-    when = settings.migrate or ("chance" if settings.method == "thesis" else "periodic")
+    when = settings.migrate or settings.preset.migrate
     if when == "never" or (when == "chance" and not settings.phi):
         return iter(())
     if when == "chance":

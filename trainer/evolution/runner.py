@@ -13,7 +13,10 @@ _WORTH_SHARING, _WORTH_WATCHING = 0.001, 0.05
 
 
 class IslandRunner:
-    """In master-worker mode the rank holds a share of the rows, and moves in step with all the others."""
+    """The evolution of one rank's islands.
+
+    In master-worker mode the rank holds a share of the rows, and moves in step with all the others.
+    """
 
     def __init__(self, job: Job, evolution: WholeEvolution) -> None:
         self.job, self.evolution = job, evolution

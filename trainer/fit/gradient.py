@@ -71,7 +71,7 @@ class Descent:
         means = self.means if gain is None else np.zeros_like(self.means)
         state = self._state(_moving_bias(weights, means), gain, allowed, free, np.divide(decays, self.rows))
         batch = min(batch_rows // BLOCK, len(self.blocks))
-        form, data = self._problem(gain, means, len(self.blocks) / batch / self.rows, jitter, link_jitter)
+        form, data = self._batches(gain, means, len(self.blocks) / batch / self.rows, jitter, link_jitter)
         epochs = np.tile(np.arange(len(self.blocks)), (steps * batch // len(self.blocks) + 1, 1))
         schedule = self.rng.permuted(epochs, axis=1).reshape(-1)[: steps * batch].reshape(steps, batch)
         counted = np.arange(1, steps + 1)
@@ -86,7 +86,7 @@ class Descent:
 
     def logits(self, weights: np.ndarray, gain: float | None = None) -> np.ndarray:
         """[row, output] logits, with the rows in the order in which they were given."""
-        form, data = self._problem(gain, np.zeros_like(self.means), 1, 0, 0)
+        form, data = self._batches(gain, np.zeros_like(self.means), 1, 0, 0)
         blocks = aligned_zeros((len(self.blocks), self.shape.outputs, BLOCK), np.float32)
         state = self._state(weights, gain, None, 1, 0)
         descend(form, data, state, self.seen, np.zeros((0, 1), np.int64), np.zeros(0), blocks)
@@ -125,7 +125,7 @@ class Descent:
         limits = shape.unit_range.stop / grid, shape.product_range.stop / grid
         return Arithmetic(ends, grid, *limits, float(gain), not shape.task.classifies)
 
-    def _problem(
+    def _batches(
         self, gain: float | None, means: np.ndarray, row_share: float, jitter: float, link_jitter: float
     ) -> tuple[Arithmetic, Batches]:
         shape, form = self.shape, self.arithmetic(gain)

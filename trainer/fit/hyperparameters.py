@@ -1,4 +1,4 @@
-"""A recipe names a network's size and regularisation. Following it on some rows gives a float network."""
+"""A recipe of hyperparameters, and the float network that following it on some rows gives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ _KEPT_EACH_ROUND = 0.55
 
 @dataclass(frozen=True, order=True)
 class Hyperparameters:
-    """Of all the inputs and the best `links` links, `features` are kept. `grown` adds terms one by one."""
+    """A network's size and regularisation.
+
+    Of all the inputs and the best `links` links, `features` are kept. `grown` adds terms one by one.
+    """
 
     orders: tuple[int, ...]
     links: int
@@ -24,6 +27,10 @@ class Hyperparameters:
     decay: float
     jitter: float
     grown: bool = False
+
+    def __str__(self) -> str:
+        """The name under which a checkpoint holds its results."""
+        return repr(self).replace(type(self).__name__, "Recipe")
 
     @property
     def noise(self) -> dict[str, Any]:
@@ -42,7 +49,7 @@ class Selection:
     inputs: np.ndarray
 
 
-def select(shape: Shape, features: np.ndarray) -> Shape:
+def with_features(shape: Shape, features: np.ndarray) -> Shape:
     """The shape with only these features, numbered as inputs and then links. A link needs its source."""
     place = {int(old): new for new, old in enumerate(features[features < shape.inputs])}
     links = [shape.links[index - shape.inputs] for index in features[len(place) :]]
@@ -82,7 +89,7 @@ def select_features(
         count = max(recipe.features, int(_KEPT_EACH_ROUND * (shape.fan_in - 1)))
         features = most_useful(shape, sizes[1:] * descent.deviations[1:], count)
         inputs, weights = inputs[features[features < shape.inputs]], weights[..., np.append(0, features + 1)]
-        shape = select(shape, features)
+        shape = with_features(shape, features)
     return Selection(shape, inputs)
 
 
@@ -118,5 +125,5 @@ def without_unused_features(network: Network) -> tuple[Network, np.ndarray]:
     used[[link.source for link, on in zip(shape.links, used[shape.inputs :], strict=True) if on]] = True
     used[0] |= not used.any()
     features = np.flatnonzero(used)
-    smaller = Network(select(shape, features), network.weights[..., np.append(0, features + 1)])
+    smaller = Network(with_features(shape, features), network.weights[..., np.append(0, features + 1)])
     return smaller, features[features < shape.inputs]

@@ -11,7 +11,7 @@ from ..data.training_set import TrainingSet
 from ..job import Job
 from .classical import fit_by_rule
 from .gradient import Descent, choose_gain
-from .hyperparameters import Hyperparameters, Selection, follow, select, select_features, steps_for
+from .hyperparameters import Hyperparameters, Selection, follow, select_features, steps_for, with_features
 
 # With no fit to take a gain from, a full-scale weight on one deviation of an input is worth this logit.
 _BLIND_GAIN = 2.0
@@ -21,7 +21,7 @@ _PRICE_SHARE, _MAX_PRICE = 0.4, 2.0
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """`loss` and `penalty` are a pilot fit's mean loss and its total weight decay.
+    """The outcome of a first fit on all rows. `loss` is its mean loss, and `penalty` its total weight decay.
 
     `noise` is a regression's typical error. Its squared errors over `noise**2` count as nats.
     """
@@ -48,9 +48,9 @@ def fit_pilot(job: Job, training_set: TrainingSet, recipe: Hyperparameters) -> P
         chosen = select_features(recipe, template, links, examples, rng)
         shape, own = chosen.shape, examples.select(chosen.inputs)
         gain, loss, penalty = _BLIND_GAIN, 1 / 32, 0.0
-        if settings.classical:
+        if settings.preset.start == "rule":
             gain = choose_gain(fit_by_rule(shape, own, settings, rng), own)
-        elif settings.method != "thesis":
+        elif settings.preset.start == "adam":
             descent = Descent(shape, own, rng)
             network = follow(recipe, descent, steps_for(len(own), shape.weights))
             gain, loss = choose_gain(network, own), descent.loss(network.weights)
@@ -62,5 +62,5 @@ def fit_pilot(job: Job, training_set: TrainingSet, recipe: Hyperparameters) -> P
     gain, loss, penalty, count, *numbers = job.remembered(pilot, {name: None}, essential=True)[name]
     inputs, pairs = np.split(np.array(numbers, int), [int(count)])
     whole = replace(template, links=tuple(Link(*pair) for pair in pairs.reshape(-1, 2).tolist()))
-    shape = select(whole, np.append(inputs, np.arange(whole.inputs, whole.fan_in - 1)))
+    shape = with_features(whole, np.append(inputs, np.arange(whole.inputs, whole.fan_in - 1)))
     return Pilot(recipe, Selection(replace(shape, orders=recipe.orders), inputs), gain, loss, penalty)

@@ -10,7 +10,7 @@ from ...model.area import most_luts
 from ...model.circuit.sums import signed_digits
 from ..data.examples import Examples
 from ..kernels.descent import Arithmetic
-from ..search.area_space import AreaHyperparameters
+from .area_hyperparameters import AreaHyperparameters
 from .gradient import FLOAT_RATE, Descent, random_weights
 from .hyperparameters import most_useful
 
@@ -56,7 +56,10 @@ class _Relaxed(Descent):
 
 
 class Pruning:
-    """`weights` are floats, and `weights * to_integers << unit_shift` are the network's."""
+    """A gradient fit that loses weights until it meets a budget of LUTs.
+
+    `weights` are floats, and `weights * to_integers << unit_shift` are the network's.
+    """
 
     def __init__(
         self, recipe: AreaHyperparameters, shape: Shape, examples: Examples, rng: np.random.Generator

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...model import Network
+from ...model import Network, Shape
 from ..data.examples import Examples
 from ..job import Job
+from ..settings import Settings
 from .classical import fit_by_rule
 from .gradient import (
     BATCH_ROWS,
@@ -21,8 +22,6 @@ from .gradient import (
 from .hyperparameters import follow, steps_for
 from .pilot import Pilot
 
-# Islands after these start from fits that are pressed towards zero weights, each with its own force.
-PLAIN_ISLANDS = 4
 _THINNING_ROUNDS = 4
 _RETRAINING_RATE = 0.015
 
@@ -31,12 +30,9 @@ def starting_weights(job: Job, pilot: Pilot, examples: Examples, island: int) ->
     """One fitted network for an island, or a random one for each of its members."""
     settings, shape, recipe = job.settings, pilot.selection.shape, pilot.recipe
     rng = job.stream("start", island)
-    if settings.method == "thesis" or settings.start == "random":
-        reach = (
-            shape.weight_range[-1] if settings.method == "thesis" else max(shape.weight_range.stop // 8, 1)
-        )
-        return rng.integers(-reach, reach + 1, (settings.members, shape.weights))
-    if settings.classical:
+    if settings.preset.start == "random" or settings.start == "random":
+        return random_population(shape, settings, rng)
+    if settings.preset.start == "rule":
         network = fit_by_rule(shape, examples, settings, rng)
         return rounded(shape, rescaled(network, pilot.gain)).weights
     descent = Descent(shape, examples, rng)
@@ -48,7 +44,8 @@ def starting_weights(job: Job, pilot: Pilot, examples: Examples, island: int) ->
         steps, batch_rows = min(steps, 1000), BATCH_ROWS
     network = follow(recipe, descent, steps, batch_rows)
     options: dict[str, Any] = recipe.noise | {"batch_rows": batch_rows}
-    if island >= PLAIN_ISLANDS and settings.method == "default":
+    if island >= settings.preset.islands and settings.preset.evolves:
+        # Further islands start from fits that are pressed towards zero weights, each with its own force.
         # One function has many factorisations, and DE alone seldom crosses to a sparser one.
         pressure = settings.weight_cost * pilot.price(len(examples)) * 2 ** rng.uniform(-3, 0)
         for _ in range(_THINNING_ROUNDS):
@@ -58,6 +55,12 @@ def starting_weights(job: Job, pilot: Pilot, examples: Examples, island: int) ->
                 shape, descent.run(network.weights, steps // 4 + 1, FLOAT_RATE, decays, **options)
             )
     return quantise(descent, network, pilot.gain, steps // 3 + 1, recipe.decay, **options).weights
+
+
+def random_population(shape: Shape, settings: Settings, rng: np.random.Generator) -> np.ndarray:
+    """[member, weight] integers: over the whole range for the thesis's method, and otherwise small."""
+    reach = shape.weight_range[-1] if settings.preset.textbook else max(shape.weight_range.stop // 8, 1)
+    return rng.integers(-reach, reach + 1, (settings.members, shape.weights))
 
 
 def retrained(job: Job, pilot: Pilot, network: Network, examples: Examples) -> Network:

@@ -12,9 +12,10 @@ _MOMENTUM, _MEMORY = 0.9, 0.99
 
 
 class Arithmetic(NamedTuple):
-    """Units and products are rounded down to 1 / `grid`, and held within `*_limit`.
+    """The rounding and saturation that a float fit sees.
 
-    A logit, or a predicted value, is `gain` times a score.
+    Units and products are rounded down to 1 / `grid`, and held within `*_limit`. A logit, or a predicted
+    value, is `gain` times a score.
     """
 
     term_ends: np.ndarray
@@ -26,9 +27,10 @@ class Arithmetic(NamedTuple):
 
 
 class Batches(NamedTuple):
-    """`inputs` is [block, input, row]. The network sees `(one, inputs, links) * scale - centres`.
+    """The training rows, in blocks.
 
-    In training, inputs gain `noise` times `jitter`, and links then gain `noise` times `link_jitter`.
+    `inputs` is [block, input, row]. The network sees `(one, inputs, links) * scale - centres`. In training,
+    inputs gain `noise` times `jitter`, and links then gain `noise` times `link_jitter`.
     """
 
     inputs: np.ndarray
@@ -45,9 +47,10 @@ class Batches(NamedTuple):
 
 
 class Parameters(NamedTuple):
-    """Flat arrays, one item for each weight. `free` is 0 for a weight that must not move.
+    """The weights and Adam's state.
 
-    With `levels`, a weight `w` in -1..1 acts as the level at that place along the table.
+    Flat arrays, one item for each weight. `free` is 0 for a weight that must not move. With `levels`, a
+    weight `w` in -1..1 acts as the level at that place along the table.
     """
 
     weights: np.ndarray

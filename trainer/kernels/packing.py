@@ -14,9 +14,10 @@ _ROWS_AT_ONCE = 64 * BLOCK
 
 
 class PackedShape(NamedTuple):
-    """An input is offset to be unsigned and cut into `planes` of bytes, the highest first.
+    """A shape as the kernels read it.
 
-    Rows are stored as [block, plane, group of four inputs, row, 4].
+    An input is offset to be unsigned and cut into `planes` of bytes, the highest first. Rows are stored as
+    [block, plane, group of four inputs, row, 4].
     """
 
     outputs: int

@@ -17,9 +17,10 @@ REST, RIVAL, FACTORS = range(3)
 
 
 class Costs(NamedTuple):
-    """A weight `w` on input `i` of unit `u` costs `prices[i, w + limit] + int(decays[u] * w * w)`.
+    """The prices that DE pays for its weights.
 
-    Input `partners[i, n]`, times `slopes[i, n]`, stands in well for input `i`. `means` is in biases.
+    A weight `w` on input `i` of unit `u` costs `prices[i, w + limit] + int(decays[u] * w * w)`. Input
+    `partners[i, n]`, times `slopes[i, n]`, stands in well for input `i`. `means` is in biases.
     """
 
     prices: np.ndarray
@@ -30,7 +31,10 @@ class Costs(NamedTuple):
 
 
 class Cache(NamedTuple):
-    """`scores` is [block, output, row], and `context` is [block, slot, row]. `halt[0]` ends a sweep."""
+    """The values of the units that are not in hand.
+
+    `scores` is [block, output, row], and `context` is [block, slot, row]. `halt[0]` ends a sweep.
+    """
 
     scores: np.ndarray
     context: np.ndarray

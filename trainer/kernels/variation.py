@@ -32,7 +32,7 @@ class Rule(NamedTuple):
 
 
 class Population(NamedTuple):
-    """`rates` has each member's own F and CR."""
+    """The members of an island, or their trials. `rates` has each member's own F and CR."""
 
     genes: np.ndarray
     losses: np.ndarray

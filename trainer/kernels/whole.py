@@ -12,7 +12,10 @@ from .variation import Population, Rule, best_of, propose, select
 
 
 class Workspace(NamedTuple):
-    """`add_up` is 0, or the address of a function that sums `trials.losses` over the ranks."""
+    """One thread's scratch arrays.
+
+    `add_up` is 0, or the address of a function that sums `trials.losses` over the ranks.
+    """
 
     trials: Population
     starts: np.ndarray

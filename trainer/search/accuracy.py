@@ -51,6 +51,8 @@ def _orders(terms: int, degree: int, linear: bool) -> tuple[int, ...]:
 
 
 class AccuracySearch:
+    """A climb along the ladders above, within a budget of arithmetic."""
+
     def __init__(self, validation: Validation, budget: float) -> None:
         self.validation, self.settings, self.template = (
             validation,
@@ -60,24 +62,25 @@ class AccuracySearch:
         self.budget, self.spent, self.refusal = budget, 0.0, ""
         self.scores: dict[Hyperparameters, ValidationScore] = {}
         self.points: dict[Hyperparameters, Rungs] = {}
-        # The thesis's own methods train one term and have no regularisation to choose.
-        self.plain = self.settings.method == "thesis" or self.settings.classical
+        self.textbook = self.settings.preset.textbook
         self.shaping = self.settings.orders == "auto"
-        wants_links = self.settings.links or (self.settings.links is None and self.shaping and not self.plain)
+        wants_links = self.settings.links or (
+            self.settings.links is None and self.shaping and not self.textbook
+        )
         self.links_found = (
             validation.find_links() if wants_links and validation.splits else self.settings.links or 0
         )
 
     def best_recipe(self) -> Hyperparameters:
-        opening = self._recipes(self._opening())
-        if not opening:
+        starts = self._recipes(self._starts())
+        if not starts:
             raise InputError(self._nothing_fits())
         if not self.validation.splits:
             # Nothing can be held out, as with one row of each class. A plain, smooth network is the safe one.
-            return self._recipe(Rungs(1, 1, 0, 1, 0.22, 0.4)) or opening[0]
-        if len(opening) == 1 and (self.plain or self.settings.decay is not None):
-            return opening[0]
-        self._try(opening)
+            return self._recipe(Rungs(1, 1, 0, 1, 0.22, 0.4)) or starts[0]
+        if len(starts) == 1 and (self.textbook or self.settings.decay is not None):
+            return starts[0]
+        self._try(starts)
         if self.settings.orders == "ridge":
             self._grow_ridge()
         if self.shaping:
@@ -97,12 +100,12 @@ class AccuracySearch:
             expanded.add(choice)
             around = self._recipes(self._around(choice))
             self._try([recipe for recipe in around if self._size(recipe) <= self._size(choice)])
-        return self._smallest_good() if self.scores else opening[0]
+        return self._smallest_good() if self.scores else starts[0]
 
-    def _opening(self) -> Iterator[Rungs]:
+    def _starts(self) -> Iterator[Rungs]:
         examples = self.validation.examples
         decay, jitter = (2.0, 0.1) if examples.task.classifies else (0.08, 0.0)
-        if self.plain:
+        if self.textbook:
             yield from (Rungs(1, degree, 0, 1, decay, jitter) for degree in DEGREES)
             return
         for (terms, degree), links in itertools.product([(1, 1), (1, 2), (3, 2)], [0, 16]):
@@ -147,11 +150,11 @@ class AccuracySearch:
         if orders == "ridge":
             orders = tuple(range(1, point.degree + 1))
         elif not isinstance(orders, tuple):
-            orders = _orders(1 if self.plain else point.terms, point.degree, point.linear)
+            orders = _orders(1 if self.textbook else point.terms, point.degree, point.linear)
         links = min(point.links if settings.links is None else settings.links, self.links_found)
         offered = template.inputs + links
         units = template.outputs * sum(orders)
-        selecting = self.shaping and not self.plain and settings.links is None
+        selecting = self.shaping and not self.textbook and settings.links is None
         features = max(round(offered * point.share), min(offered, 2)) if selecting else offered
         if settings.max_weights:
             features = min(features, settings.max_weights // units - 1)
@@ -162,8 +165,8 @@ class AccuracySearch:
             )
         if features < 1 or not self._fits(orders, links, features):
             return None
-        decay = (2.0 if self.plain else point.decay) if settings.decay is None else settings.decay
-        jitter = (0.0 if self.plain else point.jitter) if settings.jitter is None else settings.jitter
+        decay = (2.0 if self.textbook else point.decay) if settings.decay is None else settings.decay
+        jitter = (0.0 if self.textbook else point.jitter) if settings.jitter is None else settings.jitter
         return Hyperparameters(orders, links, features, decay, jitter, settings.orders == "ridge")
 
     def _fits(self, orders: tuple[int, ...], links: int, features: int) -> bool:

@@ -11,10 +11,11 @@ from ...model import InputError, Link
 from ..data.prediction import compiled_scores
 from ..evolution.island import VISIT
 from ..evolution.lut_price import Evolved, evolve
+from ..fit.area_hyperparameters import AreaHyperparameters
 from ..fit.hyperparameters import without_unused_features
 from ..fit.pruning import STEPS, Pruning
 from .area_rows import EncodedRows
-from .area_space import AreaHyperparameters, changed, changes
+from .area_space import changed, changes
 from .validation import SHARPNESSES, Validation
 
 _TRIAL_SWEEPS = 4
@@ -24,7 +25,7 @@ _SIZE_PENALTY = 0.03
 
 
 class AreaScore(NamedTuple):
-    """Means over the splits. `log_sharpness` calibrates the logits."""
+    """How a recipe did within the LUTs. Means over the splits. `log_sharpness` calibrates the logits."""
 
     risk: float
     error: float
@@ -43,7 +44,10 @@ class Fit:
 
 
 class AreaSearch:
-    """Work is counted in about a second of one core, from sizes alone, so no result depends on a clock."""
+    """A climb from recipe to recipe, within a number of LUTs.
+
+    Work is counted in about a second of one core, from sizes alone, so no result depends on a clock.
+    """
 
     def __init__(self, rows: EncodedRows, luts: int) -> None:
         self.rows, self.luts, self.job = rows, luts, rows.job

@@ -13,9 +13,9 @@ from ..data.scaling import fit_encoder
 from ..data.splits import Split
 from ..data.thresholds import ranked_links
 from ..data.training_set import SEARCH_ROWS
+from ..fit.area_hyperparameters import AreaHyperparameters
 from ..job import Job
 from ..setup import begin
-from .area_space import AreaHyperparameters
 
 # Noisy copies bring a small table up to this many rows, so that evolution cannot learn single rows by heart.
 _TRIAL_ROWS, _FINAL_ROWS = 10_000, 30_000
@@ -25,7 +25,10 @@ _MANY_ROWS = 6000
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """`held` has the rows that `training` was not made from, or its own rows where there are no others."""
+    """The rows in one recipe's encoding.
+
+    `held` has the rows that `training` was not made from, or its own rows where there are no others.
+    """
 
     encoder: Encoder
     training: Examples
@@ -55,7 +58,7 @@ class EncodedRows:
         self._encoded = functools.lru_cache(8 * len(self.splits))(self._encode)
 
     def encoded(self, recipe: AreaHyperparameters, split: int | None) -> Encoded:
-        return self._encoded(recipe.input_bits, recipe.window, recipe.jitter, split)
+        return self._encoded(recipe.input_bits, recipe.placement, recipe.jitter, split)
 
     def count(self, recipe: AreaHyperparameters, split: int | None) -> int:
         return len(self._rows(recipe.jitter, split)[0])
@@ -69,7 +72,7 @@ class EncodedRows:
         copies = np.clip(round(wanted / len(kept)), 1, _MAX_COPIES) if jitter else 1
         return np.tile(kept, copies), np.flatnonzero(held)
 
-    def _encode(self, bits: int, window: str, jitter: float, split: int | None) -> Encoded:
+    def _encode(self, bits: int, placement: str, jitter: float, split: int | None) -> Encoded:
         kept, held = self._rows(jitter, split)
         rng, examples = self.job.stream("area noise"), self.examples.take(kept)
         groups = label_groups(examples.labels, examples.task)
@@ -79,8 +82,8 @@ class EncodedRows:
         for fine, values in zip(self.training_set.encoder.columns, self._columns, strict=True):
             column = usual.get(fine.name, fine) if isinstance(fine, Number) else fine
             noisy.append(_with_noise(values[kept], jitter, rng))
-            if isinstance(column, Number) and window != "spread":
-                column = best_placement(column, noisy[-1], groups, bits, window)
+            if isinstance(column, Number) and placement != "spread":
+                column = best_placement(column, noisy[-1], groups, bits, placement)
             columns.append(column)
         encoder = Encoder(bits, tuple(columns), self.training_set.encoder.raw_range)
         training = replace(examples, inputs=encoder.encode(noisy))

@@ -1,14 +1,14 @@
-"""The choices that decide how a budget of LUTs is spent, and the steps from one set of them to the next."""
+"""The space of the search for area: where it starts, and the steps from one recipe to the next."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
-from ...model import Link, Shape
-from ...model.shape import DSP_BITS
+from msgspec.structs import replace
+
+from ...model import Shape
 from ...support import limits
 from ..data.placement import CRITERIA, MAX_CHOSEN_BITS
+from ..fit.area_hyperparameters import AreaHyperparameters
 from ..settings import Settings
 
 _LADDERS: dict[str, Sequence[float]] = {
@@ -21,47 +21,7 @@ _LADDERS: dict[str, Sequence[float]] = {
     "digits": (1, 2, 3),
 }
 _FINE_POINTS = {"step", "pressure", "digits"}
-# What the largest product stands for: a logit, or a standardised value.
-_LOGIT_REACH, _VALUE_REACH = 16, 8
 _FEW_ROWS, _VERY_FEW_ROWS = 3000, 1000
-
-
-@dataclass(frozen=True, order=True)
-class AreaHyperparameters:
-    """`step` is the logit, or the standardised value, that one unit of a score stands for.
-
-    `window` says how a column's range is chosen, and `jitter` is the noise on training rows in deviations.
-    `pressure` drives weak weights to zero. A weight starts as at most `digits` signed powers of two.
-    """
-
-    orders: tuple[int, ...]
-    input_bits: int
-    links: int
-    unit_bits: int
-    step: float
-    jitter: float
-    window: str = "information"
-    pressure: float = 2
-    digits: int = 1
-
-    def shape(self, template: Shape, links: Sequence[Link]) -> Shape:
-        """The shape with no `unit_shift`, which depends on the weights that training finds."""
-        order, reach = max(self.orders), _LOGIT_REACH if template.task.classifies else _VALUE_REACH
-        spare_bits = order * (self.unit_bits - 1) - math.log2(reach / self.step)
-        return Shape(
-            inputs=template.inputs,
-            classes=template.classes,
-            orders=self.orders,
-            weight_bits=template.weight_bits,
-            input_bits=self.input_bits,
-            unit_shift=0,
-            # Saturating a lone sum would cost more LUTs than it saves.
-            unit_bits=DSP_BITS if self.orders == (1,) else self.unit_bits,
-            product_shift=min(max(round(spare_bits / (order - 1)), 0), 15) if order > 1 else 0,
-            product_bits=DSP_BITS,
-            links=tuple(links[: self.links]),
-            flags=template.flags,
-        )
 
 
 def first_recipes(settings: Settings, template: Shape, rows: int, luts: int) -> list[AreaHyperparameters]:
@@ -103,8 +63,8 @@ def changes(recipe: AreaHyperparameters, settings: Settings) -> Iterator[dict[st
         below, above = [rung for rung in ladder if rung < value], [rung for rung in ladder if rung > value]
         steps += [{name: rung} for rung in below[-1:] + above[:1]]
     orders = [{"orders": orders} for orders in _other_orders(recipe.orders, settings)]
-    windows = [{"window": window} for window in ("spread", *CRITERIA)]
-    for step in sorted(steps + windows + orders, key=lambda step: not _FINE_POINTS.isdisjoint(step)):
+    placements = [{"placement": placement} for placement in ("spread", *CRITERIA)]
+    for step in sorted(steps + placements + orders, key=lambda step: not _FINE_POINTS.isdisjoint(step)):
         idle = "unit_bits" in step and recipe.orders == (1,)
         if not idle and changed(recipe, step, settings) != recipe:
             yield step
@@ -121,7 +81,7 @@ def _obeying(recipe: AreaHyperparameters, settings: Settings) -> AreaHyperparame
         recipe = replace(recipe, orders=tuple(range(1, max(recipe.orders) + 1)), links=0)
     given = {name: getattr(settings, name) for name in ("input_bits", "links", "jitter")}
     recipe = replace(recipe, **{name: value for name, value in given.items() if value is not None})
-    return replace(recipe, window="spread") if recipe.input_bits > MAX_CHOSEN_BITS else recipe
+    return replace(recipe, placement="spread") if recipe.input_bits > MAX_CHOSEN_BITS else recipe
 
 
 def _other_orders(orders: tuple[int, ...], settings: Settings) -> list[tuple[int, ...]]:

@@ -15,12 +15,13 @@ from ..data.dataset import Dataset
 from ..data.splits import Split
 from ..evolution.island import VISIT
 from ..evolution.lut_price import Evolved
+from ..fit.area_hyperparameters import AreaHyperparameters
 from ..fit.hyperparameters import without_unused_features
 from ..job import Job
 from ..setup import given_settings
 from .area import AreaSearch, Fit
 from .area_rows import EncodedRows
-from .area_space import AreaHyperparameters, first_recipes
+from .area_space import first_recipes
 
 _SEARCH_WORK, _FINAL_WORK = 36.0, 14.0
 # Below so many rows validation tells few recipes apart, and the work shrinks in proportion.
@@ -40,7 +41,10 @@ _StoredFit = tuple[
 
 @dataclass(frozen=True)
 class FrontPoint:
-    """`luts` is the estimate for the frozen core. `score` is the validation accuracy, or R²."""
+    """A model on the front of accuracy against area.
+
+    `luts` is the estimate for the frozen core. `score` is the validation accuracy, or R².
+    """
 
     model: Model
     luts: int

@@ -21,7 +21,10 @@ Measure = Callable[[Examples, np.ndarray], list[float]]
 
 
 class ValidationScore(NamedTuple):
-    """`risk` ranks recipes: the mean of the error and the steadier Brier score, or the squared error."""
+    """How a recipe did on held-out folds.
+
+    `risk` ranks recipes: the mean of the error and the steadier Brier score, or the squared error.
+    """
 
     risk: float
     error: float
@@ -33,7 +36,10 @@ def repeats_for(rows: int) -> int:
 
 
 class Validation:
-    """`folds` is [repeat, row], and -1 is never held out. A table that is all fold 0 is scored on itself."""
+    """Cross-validation of recipes.
+
+    `folds` is [repeat, row], and -1 is never held out. A table that is all fold 0 is scored on itself.
+    """
 
     def __init__(
         self, job: Job, template: Shape, examples: Examples, folds: np.ndarray, budget: float
@@ -118,17 +124,17 @@ class Validation:
             recipe, split = task
             rng = self.job.stream("validation", split)
             training, held = map(self.examples.take, self._rows(split))
-            plan = select_features(recipe, self.template, self.links[split], training, rng)
-            steps = steps_for(len(self.examples), plan.shape.weights)
-            training = training.select(plan.inputs)
-            descent = Descent(plan.shape, training, rng)
+            selection = select_features(recipe, self.template, self.links[split], training, rng)
+            steps = steps_for(len(self.examples), selection.shape.weights)
+            training = training.select(selection.inputs)
+            descent = Descent(selection.shape, training, rng)
             network = follow(recipe, descent, steps)
             weights, gain = network.weights, None
             if self.rounding_matters:
                 gain = choose_gain(network, training)
                 integers = quantise(descent, network, gain, steps // 3, recipe.decay, **recipe.noise)
-                weights = integers.weights / plan.shape.weight_range.stop
-            logits = Descent(plan.shape, held.select(plan.inputs), rng).logits(weights, gain)
+                weights = integers.weights / selection.shape.weight_range.stop
+            logits = Descent(selection.shape, held.select(selection.inputs), rng).logits(weights, gain)
             return [float(held.weights.sum()), *measure(held, logits)]
 
         splits = range(len(self.splits))

@@ -12,8 +12,7 @@ from pisigma.model import Coded, InputError
 from pisigma.trainer.cluster.stopping import Stop
 from pisigma.trainer.cluster.workers import Workers
 from pisigma.trainer.data.dataset import Dataset
-from pisigma.trainer.evolution import island
-from pisigma.trainer.evolution import runner
+from pisigma.trainer.evolution import island, runner
 from pisigma.trainer.fit import gradient
 from pisigma.trainer.job import Job
 from pisigma.trainer.settings import Settings

@@ -1,0 +1,69 @@
+"""The one way into differential evolution, for every method, for LUT budgets and for the studies."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ...model import Shape
+from ..cluster.workers import Workers
+from ..data.examples import Examples
+from ..job import Job
+from ..kernels import losses
+from ..kernels.unitwise import Costs
+from ..settings import Settings
+from .archipelago import Archipelago, Outcome
+from .island import UnitEvolution, WholeEvolution
+from .objective import make_objective, row_weights
+
+
+class EvolutionDriver:
+    """A shape and its rows, laid out once for any number of runs of DE.
+
+    A score times `scale` is a logit, or a value whose typical error is `noise`. With `workers`, only rank 0
+    needs `examples`. `nat` is the integer loss that stands for one nat on one of the `rows`.
+    """
+
+    def __init__(
+        self,
+        shape: Shape,
+        examples: Examples | None,
+        settings: Settings,
+        scale: float = 1.0,
+        noise: float = 1.0,
+        workers: Workers | None = None,
+    ) -> None:
+        self.shape, self.settings, parts = shape, settings, []
+        if examples is not None:
+            weights, nat = row_weights(examples.weights)
+            weighted = replace(examples, weights=weights)
+            shares = workers.size if workers and settings.master_worker else 1
+            parts = [(len(examples), nat, weighted.take(slice(rank, None, shares))) for rank in range(shares)]
+        if workers:
+            parts = [workers.deal(parts or None)] if settings.master_worker else workers.share(parts)
+        [(self.rows, self.nat, own)] = parts
+        kind = losses.ENTROPY if shape.task.classifies else losses.SQUARED
+        if shape.task.classifies and settings.preset.textbook:
+            kind = losses.TANH if settings.activation == "analog" else losses.THRESHOLD
+        self.objective = make_objective(shape, own, kind, scale, noise)
+
+    def of_networks(self) -> WholeEvolution:
+        goal = int(self.settings.target_error * self.rows * self.nat)
+        return WholeEvolution(self.shape, self.objective, self.settings, goal)
+
+    def of_units(self, costs: Costs) -> UnitEvolution:
+        return UnitEvolution(self.shape, self.objective, self.settings, costs)
+
+
+def evolve_islands(
+    job: Job,
+    evolution: WholeEvolution,
+    count: int,
+    start: Callable[[int], np.ndarray],
+    generations: int,
+    step: int,
+) -> Outcome:
+    """Found `count` islands on the weights that `start` gives, or resume them, and run them to the end."""
+    archipelago = Archipelago(job, evolution, count)
+    archipelago.populate(start)
+    return archipelago.run(generations, step)
