@@ -10,6 +10,7 @@ from .dataset import Dataset
 from .order import neighbours_are_alike
 from .patterns import Patterns, numbered
 
+FOLDS = 6
 _REGRESSION_STRATA = 10
 # The end of a file stands for a class of at least so many rows if its last fifth holds this share of them.
 _FIFTH, _FAIR_SHARES, _JUDGED_CLASS_ROWS = 0.2, (0.05, 0.6), 5
@@ -53,6 +54,10 @@ class Split:
         if self.by == "ordered":
             return f"stretches of {whose} rows, with the last held out"
         return f"stretches of {whose} rows, because neighbouring rows are alike"
+
+    def deals(self, rows: int) -> int:
+        """How often to deal the folds. Small tables are dealt several times, because one deal is noisy."""
+        return 1 if self.by != "rows" or rows > 1500 else 2 if rows > 400 else 3
 
     def folds(self, data: Dataset, count: int, seed: int) -> np.ndarray:
         """Each row's fold, stratified. With few groups or distinct rows, the last folds may be empty."""

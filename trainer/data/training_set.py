@@ -9,7 +9,6 @@ import numpy as np
 
 from ...model import Coded, Encoder, InputError, Shape, Target
 from ...support.limits import MAX_GENES, MAX_TARGET
-from ..search.validation import FOLDS, repeats_for
 from ..settings import Settings
 from .dataset import Dataset
 from .examples import Examples
@@ -18,7 +17,7 @@ from .glitches import wild_labels, without_glitches
 from .metrics import deviation
 from .patterns import lists_every_bit_pattern
 from .scaling import fit_encoder
-from .splits import Split
+from .splits import FOLDS, Split
 from .thresholds import aligned
 
 # Rows beyond these help a search, or a gradient fit, too little to pay for themselves.
@@ -73,7 +72,7 @@ def prepare(data: Dataset, settings: Settings, split: Split) -> tuple[TrainingSe
     searched, rows = examples.sample(SEARCH_ROWS)
     folds = np.zeros((1, len(rows)), np.int64)
     if not lists_every_bit_pattern(searched.inputs):
-        sample, deals = data.take(rows), repeats_for(len(rows)) if split.by == "rows" else 1
+        sample, deals = data.take(rows), split.deals(len(rows))
         folds = np.array([split.folds(sample, FOLDS, settings.seed + deal) for deal in range(deals)])
         _keep_rare_classes_in(folds, searched)
     fitted = searched if searched is examples else examples.sample(_GRADIENT_ROWS)[0]

@@ -7,12 +7,12 @@ import numpy as np
 
 from ...model import Link, Shape
 from ..data.examples import Examples
+from ..data.splits import FOLDS
 from ..data.thresholds import ranked_links
 from ..fit.gradient import BATCH_ROWS, Descent, choose_gain, quantise
 from ..fit.hyperparameters import Hyperparameters, follow, select_features, steps_for
 from ..job import Job
 
-FOLDS = 6
 # Factors on the logits, among which calibration chooses.
 SHARPNESSES = 2 ** np.arange(-4, 3.01, 0.25)
 
@@ -28,11 +28,6 @@ class ValidationScore(NamedTuple):
 
     risk: float
     error: float
-
-
-def repeats_for(rows: int) -> int:
-    """Small tables are dealt into folds several times, because one deal is noisy."""
-    return 3 if rows <= 400 else 2 if rows <= 1500 else 1
 
 
 class Validation:
