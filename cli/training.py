@@ -141,7 +141,6 @@ def _read(
     table = read_training(source, reading)
     for note in table.notes:
         say(note)
-    table = replace(table, data=replace(table.data, groups=table.groups))
     data, split = table.data, split_for(table.data, settings.split, settings.checkpoint)
     if scoring.test:
         test = read_like(table, scoring.test, reading)

@@ -19,7 +19,7 @@ _NUMERIC = ("numeric", "real", "integer")
 
 def read_arff(source: str, text: TextIO, line_count: int) -> Grid:
     lines = enumerate(map(str.strip, text), 1)
-    names, kinds, rows, numbers, weighted = [], [], [], [], False
+    names, kinds, rows, numbers, weights = [], [], [], [], []
     at = 0
     try:
         for at, line in lines:  # noqa: B007
@@ -34,11 +34,13 @@ def read_arff(source: str, text: TextIO, line_count: int) -> Grid:
         check_size(source, line_count - at, len(names))
         zeros = [kind[0] if isinstance(kind, list) else "0" for kind in kinds]
         for at, line in lines:
+            weight = 1.0
             if _PLAIN_ROW.fullmatch(line):
                 cells = line.split(",")
             elif tokens := _tokens(line):
                 if len(tokens) > 3 and tokens[-3] == "{":
-                    weighted |= float(tokens[-2]) != 1
+                    if not 0 <= (weight := float(tokens[-2])) < np.inf:
+                        raise ValueError("a row's weight must be finite and not negative")
                     del tokens[-3:]
                 cells = _dense(tokens, zeros) if tokens[0] == "{" else list(map(_unquoted, tokens))
             else:
@@ -47,6 +49,7 @@ def read_arff(source: str, text: TextIO, line_count: int) -> Grid:
                 raise ValueError(f"{counted(len(cells), 'value')} for {counted(len(names), 'attribute')}")
             rows.append(cells)
             numbers.append(at)
+            weights.append(weight)
     except ValueError as error:
         raise InputError(f"{source}, line {at}: not valid ARFF: {error}") from None
     columns = [
@@ -59,8 +62,7 @@ def read_arff(source: str, text: TextIO, line_count: int) -> Grid:
         if len(strays := (~columns[index].is_in(kinds[index])).arg_true()):
             cell = quoted(columns[index][strays[0]])
             raise grid.fault(strays[0], f"{cell} is not among the values of attribute {quoted(names[index])}")
-    if weighted:
-        grid.notes.append("The rows' weights are not used: every row counts once")
+    grid.weights = None if set(weights) == {1} else np.array(weights)
     return grid
 
 

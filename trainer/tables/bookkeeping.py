@@ -98,7 +98,8 @@ def _is_time(words: str, sample: np.ndarray) -> bool:
 
 def _is_date(sample: np.ndarray) -> bool:
     """Whether the numbers are written as 20240131."""
-    fits = (19e6 < sample) & (sample < 21e6) & (sample // 100 % 100 <= 12) & (sample % 100 <= 31)
+    month, day = sample // 100 % 100, sample % 100
+    fits = (19e6 < sample) & (sample < 21e6) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
     return bool(np.all(fits & (sample == np.floor(sample))))
 
 

@@ -15,10 +15,11 @@ from .spelling import name_key, tidy
 
 @dataclass
 class Grid:
-    """`header` has "" for a column without a name. `lines` has each row's line or row number in the file.
+    """A table's cells, as its file holds them.
 
-    The other fields are what some formats declare: the `label`'s index, the `nominal` and the `numeric`
-    columns, and whether columns that are absent hold zeros (`sparse`).
+    `header` has "" for a column without a name. `lines` has each row's line or row number in the file.
+    Some formats also declare the `label`'s index, the `nominal` and the `numeric` columns, the rows'
+    `weights`, and that absent columns hold zeros (`sparse`).
     """
 
     source: str
@@ -30,6 +31,7 @@ class Grid:
     label: int = -1
     nominal: frozenset[int] = frozenset()
     numeric: frozenset[int] = frozenset()
+    weights: np.ndarray | None = None
     sparse: bool = False
     notes: list[str] = field(default_factory=list)
 
@@ -49,6 +51,7 @@ class Grid:
     def keep_rows(self, kept: np.ndarray) -> None:
         self.columns = [column.filter(kept) for column in self.columns]
         self.lines = self.lines[kept]
+        self.weights = None if self.weights is None else self.weights[kept]
 
     def find(self, option: str, column: str) -> int:
         """The index of the column that a user gave by name or by 1-based position."""

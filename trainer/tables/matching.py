@@ -118,7 +118,7 @@ def _read(wanted: _Wanted, source: str, options: ReadOptions, labelled: bool, la
         return _categories(grid, found[name], levels, options)
 
     columns = tuple(values_of(name, levels) for name, levels in wanted.columns.items())
-    return Table(Dataset(tuple(wanted.columns), columns, wanted.label, labels), None, grid.notes)
+    return Table(Dataset(tuple(wanted.columns), columns, wanted.label, labels), grid.notes)
 
 
 def _name_by_cells(grid: Grid, decorations: Mapping[str, Decoration]) -> None:

@@ -28,13 +28,12 @@ _FEW_CODES = 12
 
 @dataclass(frozen=True)
 class Table:
-    """`groups` has a number for each row's `--group`. `notes` are lines that tell a user what was read.
+    """A table that has been read, with `notes` that tell a user how.
 
     `header` names every column of a training file, for `Model.header`. `reading` is for `Model.reading`.
     """
 
     data: Dataset
-    groups: np.ndarray | None
     notes: list[str]
     header: tuple[str, ...] = ()
     reading: Reading = field(default_factory=Reading)
@@ -42,6 +41,12 @@ class Table:
 
 def read_training(source: str, options: ReadOptions) -> Table:
     grid = read_grid(source, options, Expected())
+    if grid.weights is not None:
+        if not grid.weights.any():
+            raise InputError(f"{grid.source}: every row has a weight of 0")
+        if zeros := np.count_nonzero(grid.weights == 0):
+            grid.notes.append(f"Left out: {counted(int(zeros), 'row')} with a weight of 0")
+            grid.keep_rows(grid.weights > 0)
     found = [column_decoration(column, options.missing) for column in grid.columns]
     grid.rename(
         name or (around.name if around else "") for name, around in zip(grid.header, found, strict=True)
@@ -93,7 +98,7 @@ def read_training(source: str, options: ReadOptions) -> Table:
         )
     lost = _blank_lost_readings(grid, columns, labels, kept)
     names = tuple(grid.names[index] for index in columns)
-    data = Dataset(names, tuple(columns.values()), grid.names[label], labels)
+    data = Dataset(names, tuple(columns.values()), grid.names[label], labels, groups, grid.weights)
     _check_inputs(data)
     if defaulted and label not in kept:
         check_default_label(grid, data, options)
@@ -112,7 +117,7 @@ def read_training(source: str, options: ReadOptions) -> Table:
         encoding=None if (options.encoding or "utf").lower().startswith("utf") else options.encoding,
         sheet=options.sheet,
     )
-    return Table(data, groups, notes + grid.notes, tuple(grid.names), reading)
+    return Table(data, notes + grid.notes, tuple(grid.names), reading)
 
 
 def _undecorate(

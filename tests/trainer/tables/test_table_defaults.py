@@ -353,3 +353,23 @@ def test_late_utf8_and_padding_with_nuls(tmp_path):
     content = lines("x,class", ["1.5,a", "2.5,b"] * 20_000 + ["3.5,défaut"]).encode()
     assert read(tmp_path, content).data.labels.levels == ("a", "b", "défaut")
     assert len(read(tmp_path, b"x,class\n1.5,a\n2.5,b\n" + bytes(500)).data) == 2
+
+
+def test_arff_weights_follow_their_rows(tmp_path):
+    head = "@relation r\n@attribute a real\n@attribute class {no,yes}\n@data\n"
+    data = read(tmp_path, head + "1,no,{5}\n7,?,{3}\n9,no,{0}\n2,yes\n").data
+    assert (data.columns[0].tolist(), data.weights.tolist()) == ([1, 2], [5, 1])
+    assert read(tmp_path, head + "1,no,{1}\n2,yes\n").data.weights is None
+    assert "line 5" in refusal(tmp_path, head + "1,no,{-1}\n2,yes\n")
+    assert "weight of 0" in refusal(tmp_path, head + "1,no,{0}\n2,yes,{0}\n")
+
+
+def test_a_frequency_near_20_mhz_is_no_date(tmp_path):
+    rows = [f"{20_000_000 + n * 7 % 13},{n % 5}.5,{'ab'[n % 2]}" for n in range(40)]
+    assert read(tmp_path, lines("hertz,x,class", rows)).data.names == ("hertz", "x")
+
+
+@pytest.mark.parametrize("name", ["T (°C)", "µV", "Größe", "café", "Öl", "año", "naïve", "µg/m³"])
+def test_one_western_word_in_a_short_file(tmp_path, name):
+    content = lines("x,class", [f"1.5,{name}", "2.5,b"] * 3).encode("cp1252")
+    assert name in read(tmp_path, content).data.labels.levels

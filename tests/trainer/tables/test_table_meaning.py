@@ -117,7 +117,7 @@ def test_options_choose_columns_by_name_or_position(tmp_path):
     content = "Kind,gear,a b,site,run\nx,01,1.5,2,r1\ny,2,2.5,3,r2\ny,01,2.5,3,r1\n"
     table = read(tmp_path, content, label=" kind", categorical=("2",), drop=("a b,4",), group="run")
     assert contents(table) == {"gear": ["01", "2", "01"], "Kind": ["x", "y", "y"]}
-    assert table.groups.tolist() == [0, 1, 0]
+    assert table.data.groups.tolist() == [0, 1, 0]
     assert all(isinstance(c, Coded) for c in read(tmp_path, content, categorical=("all",)).data.columns)
     assert read(tmp_path, content, drop=("run",)).data.label_name == "site"
     assert "Kind, gear, a b, site, run" in refusal(tmp_path, content, label="6")
