@@ -1,21 +1,20 @@
-"""Arrays and data frames as the trainer's typed columns."""
+"""Typed columns from arrays and data frames, and the rule that tells categories from numbers."""
 
 import math
 import numbers
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from types import NoneType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from scipy.sparse import issparse
-from sklearn.utils.validation import check_array
 
 from ...model import Coded, InputError, Values
 from ...support.limits import MAX_CATEGORIES, MAX_CELLS
 from .dataset import sorted_levels
 
-_MAX_CODES = 32
+FEW_CODES = 12
+_MAX_TEXT_CODES = 32
 
 
 def columns_of(table: Any) -> list[np.ndarray]:
@@ -30,6 +29,10 @@ def columns_of(table: Any) -> list[np.ndarray]:
             else _objects(column)
             for column in frame.iter_columns()
         ]
+    # The table reader imports this file, and must start without these.
+    from scipy.sparse import issparse
+    from sklearn.utils.validation import check_array
+
     array = np.asarray(table, dtype=object) if isinstance(table, list) else table
     checked: Any = check_array(array, accept_sparse="csc", dtype=None, ensure_all_finite=False)  # pyright: ignore
     if issparse(checked) and math.prod(checked.shape) > MAX_CELLS:
@@ -48,7 +51,7 @@ def typed(column: np.ndarray, name: str, categorical: bool | None) -> Values:
                 f"column {name!r}: argument must be a string or a real number, not {kind.__name__!r}"
             )
     distinct = {cell for cell in set(cells) if cell is not None and cell == cell}
-    if not (_are_categories(distinct) if categorical is None else categorical):
+    if not (_are_categories(cells, distinct) if categorical is None else categorical):
         try:
             return np.array([np.nan if cell is None else float(cell) for cell in cells])
         except ValueError as error:
@@ -61,15 +64,32 @@ def typed(column: np.ndarray, name: str, categorical: bool | None) -> Values:
     return Coded(np.array([codes.get(cell, -1) for cell in cells], np.int32), levels)
 
 
-def _are_categories(distinct: Collection[Any]) -> bool:
-    """Text is, unless most of it spells many different numbers: then a word in it is a mistake."""
+def column_kind(values: np.ndarray, word_rows: int, words: int) -> Literal["words", "mixed", "numbers"]:
+    """What a column is, if `word_rows` of its rows hold `words` different words. `values` is NaN in those.
+
+    Words make categories where they are the rule, or a fair share beside a few codes: 2, 4, "more".
+    """
+    known = values[~np.isnan(values)]
+    codes = np.unique(known)
+    if not len(known) or (word_rows > len(known) and words >= len(codes)):
+        return "words"
+    few_codes = len(codes) <= min(FEW_CODES, len(known) / 2) and np.all(codes == np.floor(codes))
+    return "mixed" if few_codes and word_rows >= max(3, 0.15 * len(values)) else "numbers"
+
+
+def _are_categories(cells: Sequence[Any], distinct: Collection[Any]) -> bool:
     if not all(isinstance(cell, str | bytes) for cell in distinct):
         return False
-    spelled = 0
+    spelled = {}
     for cell in distinct:
         with suppress(ValueError):
-            spelled += math.isfinite(float(cell))
-    return spelled <= max(_MAX_CODES, len(distinct) / 2)
+            spelled[cell] = float(cell)
+    # A file holds only text, but here someone chose to store these few numbers as text.
+    if sum(map(math.isfinite, spelled.values())) <= _MAX_TEXT_CODES:
+        return True
+    words = set(distinct).difference(spelled)
+    values = np.array([spelled.get(cell, np.nan) for cell in cells])
+    return column_kind(values, sum(cell in words for cell in cells), len(words)) != "numbers"
 
 
 def _level_name(cell: Any) -> str:

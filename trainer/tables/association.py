@@ -1,10 +1,16 @@
-"""How much one column says about another."""
+"""Measures of how much one column says about another."""
 
 import numpy as np
 
 from ...model import Coded, Values
 
 _BINS = 10
+SAMPLE_ROWS = 2_000
+
+
+def thinned(rows: np.ndarray) -> np.ndarray:
+    """An evenly spaced sample, large enough to judge by."""
+    return rows[:: len(rows) // SAMPLE_ROWS + 1]
 
 
 def quantile_bins(values: np.ndarray) -> np.ndarray:

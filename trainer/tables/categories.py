@@ -40,15 +40,16 @@ def missing_levels(values: Coded, missing: Collection[str]) -> set[str]:
     return {level for level in values.levels if level in missing or (numbers and value_key(level) in numbers)}
 
 
-def level_counts(values: Coded) -> np.ndarray:
-    return np.bincount(values.codes + 1, minlength=len(values.levels) + 1)[1:]
+def level_counts(values: Coded) -> dict[str, int]:
+    counts = np.bincount(values.codes + 1, minlength=len(values.levels) + 1)[1:]
+    return dict(zip(values.levels, counts.tolist(), strict=True))
 
 
 def settle_spellings(grid: Grid, index: int, values: Coded, choice: str | None) -> Coded:
     """Merge or keep levels that differ only in spelling, or stop and ask which."""
     if choice == "keep":
         return values
-    counts = Counter(dict(zip(values.levels, level_counts(values).tolist(), strict=True)))
+    counts = Counter(level_counts(values))
     commonest: dict[str, str] = {}
     merged = {level: commonest.setdefault(value_key(level), level) for level, _ in counts.most_common()}
     variants = [level for level, usual in merged.items() if level != usual]
@@ -58,7 +59,7 @@ def settle_spellings(grid: Grid, index: int, values: Coded, choice: str | None) 
         how = "letter case" if variant.casefold() == merged[variant].casefold() else "spelling"
         raise grid.fault(
             row,
-            f"{quoted(variant)} and {quoted(merged[variant])} in column {quoted(grid.names[index])} differ "
+            f"{quoted(variant)} and {quoted(merged[variant])} in column {grid.quoted(index)} differ "
             f"only in {how}. Give --spellings merge if they are one value, or --spellings keep if two",
         )
     return respelled(values, merged)

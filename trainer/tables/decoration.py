@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from ..data.frames import FEW_CODES
 from .spelling import MISSING_NUMBER, as_float, is_number, is_timestamp, tidy
 
 _AROUND_NUMBER = re.compile(
@@ -14,7 +15,6 @@ _AROUND_NUMBER = re.compile(
 )
 _NAME = re.compile(r"\W*([^\W\d][^:=]*?)['\"]? *[:=] *")
 _SAMPLE_ROWS = 500
-_FEW_CODES = 12
 
 
 class Decoration(NamedTuple):
@@ -62,7 +62,7 @@ def decoration_of(sample: Iterable[str]) -> Decoration | None:
     if count < len(cells):
         return None
     numbers = {number for _, number, _ in parts}
-    measured = len(numbers) > _FEW_CODES and any(re.search("[.,]", number) for number in numbers)
+    measured = len(numbers) > FEW_CODES and any(re.search("[.,]", number) for number in numbers)
     return usual if measured or not re.search(r"[\w#] *$", usual.before) else None
 
 

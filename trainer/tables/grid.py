@@ -45,6 +45,9 @@ class Grid:
         self.header = [tidy(name) for name in header]
         self.names = distinct_names(name or positional_name(index) for index, name in enumerate(self.header))
 
+    def quoted(self, index: int) -> str:
+        return quoted(self.names[index])
+
     def fault(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.source}, {self.unit} {self.lines[row]}: {cause}")
 
@@ -55,9 +58,9 @@ class Grid:
 
     def find(self, option: str, column: str) -> int:
         """The index of the column that a user gave by name or by 1-based position."""
-        if found := self._matches(column):
-            if len(found) == 1:
-                return found[0]
+        if len(found := self._matches(column)) == 1:
+            return found[0]
+        if found:
             raise InputError(f"{option} {quoted(column)} fits several columns; give its position instead")
         raise InputError(
             f"{option}: {self.source} has no column {quoted(column)}. "

@@ -1,4 +1,4 @@
-"""Which column is the label, and whether the default is in doubt."""
+"""The choice of the label column, and the checks on the default choice."""
 
 import re
 from statistics import median
@@ -8,17 +8,16 @@ import numpy as np
 from ...model import Coded, InputError
 from ...support.wording import quoted
 from ..data.dataset import Dataset
-from .association import explained_share
-from .bookkeeping import TIMESTAMP, text_role
+from .association import explained_share, thinned
 from .grid import Grid
+from .identifiers import TIMESTAMP, text_identifier
 from .options import ReadOptions
 from .spelling import name_key
 
 LABEL_NAMES = {"class", "label", "target"}
-_SAMPLE_ROWS = 2_000
 _SAMPLE_COLUMNS = 50
-_MANY_CLASSES = 100
-_FEW_ROWS = 4
+MANY_CLASSES = 100
+FEW_ROWS = 4
 
 
 def find_label(grid: Grid, options: ReadOptions, dropped: set[int], group: int | None) -> int:
@@ -28,16 +27,14 @@ def find_label(grid: Grid, options: ReadOptions, dropped: set[int], group: int |
     else:
         label = grid.label if grid.label >= 0 else max(others, default=0)
     if label not in others:
-        raise InputError(
-            f"column {quoted(grid.names[label])} is the label, so --drop or --group cannot take it"
-        )
+        raise InputError(f"column {grid.quoted(label)} is the label, so --drop or --group cannot take it")
     return label
 
 
 def refuse_timestamps(grid: Grid, label: int) -> None:
-    if text_role("", grid.columns[label]) == TIMESTAMP:
+    if text_identifier("", grid.columns[label]) == TIMESTAMP:
         raise InputError(
-            f"the last column, {quoted(grid.names[label])}, holds timestamps. Name the label with --label"
+            f"the last column, {grid.quoted(label)}, holds timestamps. Name the label with --label"
         )
 
 
@@ -69,24 +66,23 @@ def _classes(data: Dataset, name: str) -> int:
     """How many classes the column could be naming, or 0."""
     (column,) = data.named([name])
     values = column.codes if isinstance(column, Coded) else column
-    distinct = np.unique(values[:: len(values) // _SAMPLE_ROWS + 1])
-    few = 1 < len(distinct) <= min(_MANY_CLASSES, len(values) / _FEW_ROWS)
+    distinct = np.unique(thinned(values))
+    few = 1 < len(distinct) <= min(MANY_CLASSES, len(values) / FEW_ROWS)
     return len(distinct) if few and np.all(distinct == np.floor(distinct)) else 0
 
 
 def _starts_with_classes(grid: Grid, data: Dataset) -> bool:
     """Whether one column of classes stands before measurements, of which the last is just one more."""
-    first, *others = data.take(slice(None, None, len(data) // _SAMPLE_ROWS + 1)).columns[:_SAMPLE_COLUMNS]
+    first, *others = data.take(thinned(np.arange(len(data)))).columns[:_SAMPLE_COLUMNS]
     if len(others) < 2 or not (classes := _classes(data, data.names[0])):
         return False
     words = isinstance(first, Coded)
     if any(isinstance(other, Coded) or (not words and len(np.unique(other)) <= classes) for other in others):
         return False
-    stems = {re.sub(r"[\d.]+|[xyz]$", "#", name.lower()) for name in [*data.names[-2:], data.label_name]}
-    # Names such as ax, ay, az are one series, and so are those made up for a table without a header.
-    if len(stems) == 1 and stems != {"#"}:
-        return True
-    if all(name.replace(".", "").isdecimal() for name in [*data.names[-2:], data.label_name]):
+    last = [*data.names[-2:], data.label_name]
+    stems = {re.sub(r"[\d.]+|[xyz]$", "#", name.lower()) for name in last}
+    # Names such as ax, ay, az are one series, and so are numbers, and those made up for lack of a header.
+    if (len(stems) == 1 and stems != {"#"}) or all(name.replace(".", "").isdecimal() for name in last):
         return True
     # A category that is an input says little about the other inputs.
     return isinstance(first, Coded) and median(explained_share(first.codes, other) for other in others) > 0.3

@@ -9,51 +9,46 @@ from ...support import limits
 from ...support.wording import counted, listed, quoted
 from .categories import coded, level_counts, settle_spellings, without
 from .grid import Grid
-from .label_column import LABEL_NAMES
-from .numeric import NumberReader, Parsed
+from .label_column import FEW_ROWS, LABEL_NAMES, MANY_CLASSES
+from .numeric import NumberReader, ParsedColumn
 from .options import ReadOptions
-from .sentinels import sentinels, spelled_code
+from .sentinels import sentinels, spelled_sentinel
 from .spelling import MISSING_NUMBER, MISSING_TEXT, NEVER_A_VALUE, is_number, name_key
 
 _FEW_CLASSES = 20
-_MANY_CLASSES = 100
-_FEW_ROWS = 4
 _FEW_STEPS = 6
 _MANY_STEPS = 10
 
 
 def read_labels(grid: Grid, index: int, numbers: NumberReader, options: ReadOptions, nominal: bool) -> Values:
     """Classes or floats. A `nominal` column holds classes, whatever it looks like."""
-    name, parsed = quoted(grid.names[index]), numbers.parse(index)
+    name, parsed = grid.quoted(index), numbers.parse(index)
     declared = index in grid.numeric and name_key(grid.names[index]) not in LABEL_NAMES - {"target"}
     counts = continuous_counts(parsed, declared)
     if options.task == "regress" or (options.task == "auto" and counts is not None and not nominal):
         if options.task == "auto":
             grid.notes.append(f"The label {name} is continuous, so this is regression (--task overrides)")
         return read_targets(grid, index, numbers)
-    distinct = grid.columns[index].n_unique()
-    if counts is not None and len(counts) > _MANY_CLASSES and counts.mean() < _FEW_ROWS and not nominal:
+    if counts is not None and len(counts) > MANY_CLASSES and counts.mean() < FEW_ROWS and not nominal:
         raise InputError(
             f"the label {name} is continuous, with {len(counts):,} values in {len(grid.lines):,} rows. "
             f"Give --task regress, or --categorical {name} if they really are classes"
         )
     # Padding and missing values spell one class in several ways, so the exact count comes later.
-    _check_classes(name, distinct // 4)
+    _check_classes(name, grid.columns[index].n_unique() // 4)
     labels = without(coded(grid.columns[index]), {*NEVER_A_VALUE, *options.missing})
     if not nominal:
         labels = without(labels, _doubtful_levels(labels))
-        _check_for_strays(index, labels, parsed, numbers)
+        # One or two words among many numbers are a slip.
+        words = parsed.words[labels.codes[parsed.words] >= 0]
+        if 0 < len(words) <= 2 and len(np.unique(parsed.values)) > 2 and len(labels) > _FEW_CLASSES:
+            raise numbers.stray(index, int(words[0]), f", or --categorical {name} if it is a class")
     labels = settle_spellings(grid, index, labels, options.spellings)
     _check_classes(name, len(labels.levels))
     if not nominal and len(labels.levels) > max(_FEW_CLASSES, 0.9 * np.count_nonzero(labels.codes >= 0)):
-        raise InputError(
-            f"the label {name} differs in nearly every row, as an ID does. Name the real label with --label"
-        )
+        raise _wrong_label(name, "differs in nearly every row, as an ID does")
     if len(labels.levels) == 1:
-        raise InputError(
-            f"the label {name} is {quoted(labels.levels[0])} in every row, so there is nothing to learn. "
-            "If another column is the label, name it with --label"
-        )
+        raise _wrong_label(name, f"is {quoted(labels.levels[0])} in every row, so there is nothing to learn")
     if options.task == "auto" and not nominal and len(labels.levels) > _FEW_CLASSES and not len(parsed.words):
         grid.notes.append(f"The label {name} is read as classes (--task regress if it is a measurement)")
     if kept := [quoted(level) for level in labels.levels if level in MISSING_TEXT or level == "None"]:
@@ -71,8 +66,8 @@ def read_targets(grid: Grid, index: int, numbers: NumberReader) -> np.ndarray:
 def refuse_sentinels(grid: Grid, index: int, labels: np.ndarray, real: Collection[float]) -> None:
     """Stop at a code for no reading, which would outweigh every real label."""
     if codes := [code for code in sentinels(labels) if code not in real]:
-        rows, name = np.isin(labels, codes), quoted(grid.names[index])
-        others, spelled = labels[~rows & ~np.isnan(labels)], list(map(spelled_code, codes))
+        rows, name = np.isin(labels, codes), grid.quoted(index)
+        others, spelled = labels[~rows & ~np.isnan(labels)], list(map(spelled_sentinel, codes))
         option = " ".join(f"--missing {code}" for code in spelled)
         raise grid.fault(
             int(rows.argmax()),
@@ -82,34 +77,25 @@ def refuse_sentinels(grid: Grid, index: int, labels: np.ndarray, real: Collectio
         )
 
 
-def labelled_rows(grid: Grid, index: int, labels: Values) -> np.ndarray:
-    """Which rows have a label. The others are counted in the notes."""
+def drop_unlabelled(grid: Grid, index: int, labels: Values) -> Values:
+    """Take the rows without a label out of the grid, with a note, and give the labels of the rest."""
     known = labels.codes >= 0 if isinstance(labels, Coded) else ~np.isnan(labels)
     if not known.any():
-        raise InputError(
-            f"{grid.source}: the label {quoted(grid.names[index])} is empty in every row. "
-            "If another column is the label, name it with --label"
-        )
+        raise _wrong_label(grid.quoted(index), f"is empty in every row of {grid.source}")
     if len(lines := grid.lines[~known]):
         where = listed([str(line) for line in lines], 6)
         grid.notes.append(f"Left out: {counted(len(lines), 'row')} without a label ({grid.unit} {where})")
-    return known
+        grid.keep_rows(known)
+    return labels[known]
 
 
 def _check_classes(name: str, count: int) -> None:
     if count > limits.MAX_CLASSES:
-        raise InputError(
-            f"the label {name} has more than the limit of {limits.MAX_CLASSES:,} classes. "
-            "If another column is the label, name it with --label"
-        )
+        raise _wrong_label(name, f"has more than the limit of {limits.MAX_CLASSES:,} classes")
 
 
-def _check_for_strays(index: int, labels: Coded, parsed: Parsed, numbers: NumberReader) -> None:
-    """One or two words among many numbers are a slip, unless the user says that they are a class."""
-    words = parsed.words[labels.codes[parsed.words] >= 0]
-    if 0 < len(words) <= 2 and len(np.unique(parsed.values)) > 2 and len(labels) > _FEW_CLASSES:
-        name = quoted(numbers.grid.names[index])
-        raise numbers.stray(index, int(words[0]), f", or --categorical {name} if it is a class")
+def _wrong_label(name: str, cause: str) -> InputError:
+    return InputError(f"the label {name} {cause}. If another column is the label, name it with --label")
 
 
 def _doubtful_levels(labels: Coded) -> Collection[str]:
@@ -117,7 +103,7 @@ def _doubtful_levels(labels: Coded) -> Collection[str]:
 
     NA may be North America, and "-" the opposite of "+". Only a few of them among numbers are no class.
     """
-    counts = dict(zip(labels.levels, level_counts(labels).tolist(), strict=True))
+    counts = level_counts(labels)
     doubtful = {level for level in counts if level.lower() in MISSING_NUMBER}
     others = [level for level in counts if level not in doubtful]
     if len(others) < 2:
@@ -129,7 +115,7 @@ def _doubtful_levels(labels: Coded) -> Collection[str]:
     return missing
 
 
-def continuous_counts(parsed: Parsed, declared: bool = False) -> np.ndarray | None:
+def continuous_counts(parsed: ParsedColumn, declared: bool = False) -> np.ndarray | None:
     """The rows that hold each value, if the column is plainly a measurement or `declared` to be one."""
     known = parsed.values[~np.isnan(parsed.values)]
     if len(known) <= len(parsed.words):
@@ -142,7 +128,7 @@ def continuous_counts(parsed: Parsed, declared: bool = False) -> np.ndarray | No
 
 def _is_measurement(values: np.ndarray, counts: np.ndarray) -> bool:
     whole = bool(np.all(values == np.floor(values)))
-    if len(values) > 2 * _MANY_CLASSES or (len(values) >= (12 if whole else 5) and counts.mean() < 1.5):
+    if len(values) > 2 * MANY_CLASSES or (len(values) >= (12 if whole else 5) and counts.mean() < 1.5):
         return True
     if len(values) < _FEW_STEPS or not np.isfinite(values).all():
         return len(values) > _FEW_CLASSES
@@ -157,6 +143,6 @@ def _is_measurement(values: np.ndarray, counts: np.ndarray) -> bool:
     thin = roughness < sizes.var() and np.mean(counts < max(3, counts.mean() / 10)) > 0.1
     return bool(
         (len(values) > _MANY_STEPS and bell)
-        or (len(values) > _FEW_CLASSES and np.median(counts) < _FEW_ROWS)
+        or (len(values) > _FEW_CLASSES and np.median(counts) < FEW_ROWS)
         or (len(values) > 50 and thin)
     )

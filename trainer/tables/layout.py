@@ -1,16 +1,17 @@
-"""Telling titles, the header and a row of units from the data below them."""
+"""A text table's layout: which rows are titles, the header or units, and where the data starts."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
-from ...model import InputError, Reading
+from ...model import InputError
 from ...support.wording import counted
 from .decoration import decoration_of
 from .grid import check_size
+from .schema import Schema
 from .separators import Row, tail_of, usual_width
 from .spelling import MISSING_NUMBER, MISSING_TEXT, as_float, is_number, is_timestamp, name_key
 
@@ -23,23 +24,10 @@ _UNIT = re.compile(
 
 
 @dataclass(frozen=True)
-class Expected:
-    """What a model knows of its table: the `name_key` of each column, and its categories and classes.
-
-    `width` is the count of columns that it reads, and is 0 in training.
-    """
-
-    names: frozenset[str] = frozenset()
-    values: frozenset[str] = frozenset()
-    width: int = 0
-    reading: Reading = field(default_factory=Reading)
-
-
-@dataclass(frozen=True)
 class Layout:
-    """`header` has a name or "" for each column. `headings` are the header and the units below it."""
+    """What stands above the data: titles, then the `headings`, which are the header and any units."""
 
-    header: list[str]
+    header: list[str]  # A name or "" for each column.
     headings: list[Row]
     titles: list[Row]
 
@@ -62,9 +50,9 @@ class _Votes:
         return self.numbers + self.familiar
 
 
-def find_layout(source: str, rows: Sequence[Row], has_header: bool | None, expected: Expected) -> Layout:
+def find_layout(source: str, rows: Sequence[Row], has_header: bool | None, schema: Schema) -> Layout:
     rows = _undecorated(rows)
-    top = _Top(source, rows, expected)
+    top = _Head(source, rows, schema)
     header = None if has_header is False else top.header(sure=bool(has_header))
     if header is None:
         return Layout([""] * top.width, [], top.titles(sure=has_header is False))
@@ -106,11 +94,11 @@ def _is_measure(cell: str) -> bool:
     return is_number(cell) or is_timestamp(cell)
 
 
-class _Top:
-    """The first rows of a file."""
+class _Head:
+    """The first rows of a file, among which the header is sought."""
 
-    def __init__(self, source: str, rows: Sequence[Row], expected: Expected) -> None:
-        self.source, self.rows, self.expected = source, rows, expected
+    def __init__(self, source: str, rows: Sequence[Row], schema: Schema) -> None:
+        self.source, self.rows, self.schema = source, rows, schema
         self.width = min(usual_width(rows), max(row.reach for row in rows))
         check_size(source, 1, self.width)
         fitting = [row.cells[: self.width] for row in rows if row.fits(self.width)]
@@ -127,17 +115,15 @@ class _Top:
 
     def header(self, sure: bool) -> Row | None:
         above = self.rows[: self.first_data]
-        if named := self._named_as_expected():
+        if named := self._named_as_in_schema():
             return named
         candidates = [row for row in above if self._is_full(row) or self._lacks_first_name(row)]
         wordy = [row for row in candidates if self._is_heading(row)]
         if wordy and any(self.numeric):
-            return max(wordy, key=self._merit)
+            return max(wordy, key=self._header_rank)
         if wordy and wordy[0] is candidates[0]:
             # Among words alone, only a row that is new in every column can be the header under a title.
-            return [wordy[0], *takewhile(lambda row: self.votes(row).novel == self.width, candidates[1:2])][
-                -1
-            ]
+            return next((row for row in candidates[1:2] if self.votes(row).novel == self.width), wordy[0])
         first = next((row for row in self.rows if self._is_full(row) and not row.comment), None)
         return first if first and (sure or self._has_numbers_for_names(first)) else None
 
@@ -149,9 +135,8 @@ class _Top:
             if not row.comment:
                 if self._is_full(row) and not sure and (votes.words or votes.novel > votes.data):
                     raise self._doubt(row)
-                if self._is_full(row) or (row.fits(self.width) and votes.data and not votes.words):
-                    break
-                if _is_mostly_numbers(row):
+                like_data = row.fits(self.width) and votes.data and not votes.words
+                if like_data or self._is_full(row) or _is_mostly_numbers(row):
                     break
             titles.append(row)
         if titles and not sure and not titles[-1].comment and titles[-1].filled > max(self.width / 2, 1):
@@ -186,7 +171,7 @@ class _Top:
                 continue
             if numeric and _is_measure(cell):
                 votes["numbers"] += 1
-            elif cell in self.expected.values or counts[cell] > max(self.copies[cells], 1) + numeric:
+            elif cell in self.schema.values or counts[cell] > max(self.copies[cells], 1) + numeric:
                 votes["familiar"] += 1
             elif numeric:
                 votes["words"] += 1
@@ -207,7 +192,7 @@ class _Top:
         votes = self.votes(row)
         return not votes.data or votes.words + (0 if votes.numbers else votes.novel) > votes.data
 
-    def _merit(self, row: Row) -> tuple[bool, int, bool, int]:
+    def _header_rank(self, row: Row) -> tuple[bool, int, bool, int]:
         """Names differ from each other more than group names do, are no units, and stand below any title."""
         names = {cell for cell in row.cells if not _UNIT.fullmatch(cell)}
         return not self.votes(row).data, len(names), not row.comment, row.line
@@ -220,17 +205,17 @@ class _Top:
         counting = all(cell.isdecimal() for cell in first) and len(set(first)) == len(first)
         return counting or not all(map(is_number, first))
 
-    def _named_as_expected(self) -> Row | None:
+    def _named_as_in_schema(self) -> Row | None:
         def matches(row: Row) -> int:
-            return len(self.expected.names.intersection(map(name_key, row.cells)))
+            return len(self.schema.keys.intersection(map(name_key, row.cells)))
 
         fitting = [r for r in self.rows[: self.first_data + 1] if self._is_full(r)]
-        if not self.expected.names or not fitting:
+        if not self.schema.keys or not fitting:
             return None
         best = max(fitting, key=matches)
         # A row of data can hold a few of the names by chance, above all if they are numbers.
         needed = best.filled if self._is_data(best) else best.filled // 2
-        return best if matches(best) >= max(min(needed, len(self.expected.names)), 1) else None
+        return best if matches(best) >= max(min(needed, len(self.schema.keys)), 1) else None
 
     def _has_numbers_for_names(self, row: Row) -> bool:
         """Spectra name their columns by wavelength, and pandas by 0, 1, 2 and so on."""
@@ -240,9 +225,8 @@ class _Top:
         counting = len(numbers) > 2 and steps == {1} and numbers[0] in (0, 1)
         rising = len(numbers) > 2 and min(steps) > 0
         if votes.words or votes.novel:
-            if counting or (rising and len(numbers) > 7) or _LABEL_NAMES.intersection(map(name_key, cells)):
-                return not votes.familiar
-            return False
+            labelled = not _LABEL_NAMES.isdisjoint(map(name_key, cells))
+            return not votes.familiar and (counting or labelled or (rising and len(numbers) > 7))
         if not counting or votes.familiar or len(numbers) < row.filled:
             return False
         fractions = any("." in cell for column in self.tail_columns for cell in column)

@@ -32,15 +32,15 @@ _COMMA_GROUPS = rf"^\W*{_GROUP}(,[0-9]{{3}})+(\.[0-9]*)?\W*$"
 
 
 @dataclass(frozen=True)
-class Parsed:
-    """`values` has NaN for missing cells and for words. `words` has the rows that hold words."""
+class ParsedColumn:
+    """A column read as numbers: `values` is NaN in missing cells, and in the rows that `words` lists."""
 
     values: np.ndarray
     words: np.ndarray
 
 
 class NumberReader:
-    """Reads columns as numbers.
+    """A reader of a grid's columns as numbers.
 
     The decimal mark is the one given as `decimal`, else the one that the table shows, else that of `usual`.
     """
@@ -58,7 +58,7 @@ class NumberReader:
         self.points += any(column.dtype.is_float() for column in grid.columns)
         self.drops_zeros = bool(self.commas) and any(map(_drops_zeros, samples[:_FEW_COLUMNS]))
 
-    def parse(self, index: int) -> Parsed:
+    def parse(self, index: int) -> ParsedColumn:
         column, words = self.grid.columns[index], np.zeros(0, np.intp)
         if column.dtype == pl.String:
             values, words = self._from_text(index)
@@ -69,7 +69,7 @@ class NumberReader:
         if len(codes := self.missing_values):
             codes = codes.astype(np.float32) if column.dtype == pl.Float32 else codes
             values = np.where(np.isin(values, codes), np.nan, values)
-        return Parsed(values, words)
+        return ParsedColumn(values, words)
 
     def settled_marks(self) -> tuple[DecimalMark | None, dict[str, DecimalMark]]:
         """The table's decimal mark if a later table could need it, or each column's if it mixes the two."""
@@ -86,7 +86,7 @@ class NumberReader:
         return parsed.values
 
     def stray(self, index: int, row: int, advice: str) -> Exception:
-        cell, name = str(self.grid.columns[index][row]).strip(), quoted(self.grid.names[index])
+        cell, name = str(self.grid.columns[index][row]).strip(), self.grid.quoted(index)
         if is_number(cell):
             return self._doubt(index, row)
         return self.grid.fault(
@@ -96,7 +96,7 @@ class NumberReader:
         )
 
     def _doubt(self, index: int, row: int) -> Exception:
-        cell, name = quoted(self.grid.columns[index][row].strip()), quoted(self.grid.names[index])
+        cell, name = quoted(self.grid.columns[index][row].strip()), self.grid.quoted(index)
         return self.grid.fault(
             row,
             f"the decimal mark of {cell} in column {name} is in doubt, or unlike that of the other cells. "
@@ -115,12 +115,8 @@ class NumberReader:
         usual = self.usual.decimals.get(self.grid.names[index]) or self.usual.decimal
         if usual and (self.usual.decimals or bool(self.points) == bool(self.commas)):
             return self._own_or_usual(index, usual)
-        if (
-            self.drops_zeros
-            and not usual
-            and not self.points
-            and not _evidence(column.head(self.sample_rows))[1]
-        ):
+        only_commas = self.drops_zeros and not usual and not self.points
+        if only_commas and not _evidence(column.head(self.sample_rows))[1]:
             # A table that writes 18 beside 18,7 would not have three decimals in row after row.
             grouped = column.str.contains(rf"^\W*{_GROUP},[0-9]{{3}}\s*$").arg_true()
             if len(grouped) >= _MANY_CELLS and not _evidence(column)[1]:
@@ -128,9 +124,8 @@ class NumberReader:
         if bool(self.points) != bool(self.commas):
             return "." if self.points else ","
         if self.points or self.grid.separator == ";":
-            points, commas = _evidence(column)
-            if points or commas:
-                return "." if points >= commas else ","
+            if own := _own_mark(column):
+                return own
             # Where decimal commas are at home, 1.234 beside 987 is as likely to be 1234.
             dotted = column.str.contains(rf"^\W*{_GROUP}\.[0-9]{{3}}\s*$")
             if dotted.any() and column.str.contains(r"^[\s-]*[0-9]{2,3}\s*$").any():
@@ -139,9 +134,8 @@ class NumberReader:
 
     def _own_or_usual(self, index: int, usual: DecimalMark) -> DecimalMark:
         column = self.grid.columns[index]
-        points, commas = _evidence(column)
-        if points or commas:
-            return "." if points >= commas else ","
+        if own := _own_mark(column):
+            return own
         dotted = column.str.contains(".", literal=True).arg_true()
         # Commas between the cells speak for decimal points, unless the training table had them too.
         if usual == "," and len(dotted) and self.grid.separator in (",", "") and not self.usual.decimals:
@@ -209,6 +203,11 @@ def _plain(cells: pl.Series, mark: str | None) -> pl.Series:
 
 def _drops_zeros(cells: pl.Series) -> bool:
     return cells.str.contains("^-?[0-9]+$").any() and cells.str.contains(_SURELY_COMMA).any()
+
+
+def _own_mark(cells: pl.Series) -> DecimalMark | None:
+    points, commas = _evidence(cells)
+    return "," if commas > points else "." if points else None
 
 
 def _evidence(cells: pl.Series) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """Columns are given by name or by 1-based position. None leaves a choice to the reader."""
+    """The options for reading a table. Columns go by name or 1-based position, and None means automatic."""
 
     label: str | None = None
     drop: tuple[str, ...] = ()

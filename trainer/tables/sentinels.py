@@ -6,16 +6,15 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...model import Coded, Values
-from .association import explained_share
+from .association import explained_share, thinned
 
 # The limits of 8, 16 and 32 bits. A converter's 1023 or 4095 is a reading that saturated.
 _INTEGER_LIMITS = {"127", "128", "255", "32767", "32768", "65535", "2147483647", "2147483648", "4294967295"}
 _OVERFLOW = 1e30
-_MOST_CODES = 3
+_MAX_SENTINELS = 3
 _FEW_VALUES = 5
-_SAMPLE_ROWS = 2_000
 # About 2.5 standard errors, squared.
-_BEYOND_CHANCE = 6
+_SIGNIFICANT = 6
 
 
 def sentinels(column: np.ndarray) -> list[float]:
@@ -24,16 +23,16 @@ def sentinels(column: np.ndarray) -> list[float]:
     Real peaks are not such numbers, and a floor or a ceiling has readings close to it.
     """
     ends = np.fmin.reduce(column, initial=np.inf), np.fmax.reduce(column, initial=-np.inf)
-    if not any(_looks_like_code(end, int(np.count_nonzero(column == end))) for end in ends):
+    if not any(_is_suspect(end, int(np.count_nonzero(column == end))) for end in ends):
         return []
     values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
     if len(values) <= _FEW_VALUES:
         return []
     low, high = 0, len(values) - 1
-    while low < _MOST_CODES and high - low >= _FEW_VALUES and _looks_like_code(values[low], counts[low]):
+    while low < _MAX_SENTINELS and high - low >= _FEW_VALUES and _is_suspect(values[low], counts[low]):
         low += 1
-    while len(values) - high <= _MOST_CODES and high - low >= _FEW_VALUES:
-        if not _looks_like_code(values[high], counts[high]):
+    while len(values) - high <= _MAX_SENTINELS and high - low >= _FEW_VALUES:
+        if not _is_suspect(values[high], counts[high]):
             break
         high -= 1
     gaps, span = np.diff(values), values[high] - values[low]
@@ -46,7 +45,7 @@ def sentinels(column: np.ndarray) -> list[float]:
     return [*values[:low][apart_below].tolist(), *values[high + 1 :][apart_above].tolist()]
 
 
-def lost_readings(columns: Iterable[Values], labels: Values) -> list[float]:
+def missing_sentinels(columns: Iterable[Values], labels: Values) -> list[float]:
     """The inputs' codes that can be taken as missing throughout the table.
 
     A code stays a value if it tells of the label, as an open sensor's does, or if another column reaches it.
@@ -58,21 +57,20 @@ def lost_readings(columns: Iterable[Values], labels: Values) -> list[float]:
             others = column[~np.isin(column, found)]
             low, high = np.fmin.reduce(others), np.fmax.reduce(others)
             codes -= {code for code in codes if low <= code <= high}
-            codes -= {code for code in found if _tells(column == code, labels)}
+            codes -= {code for code in found if _is_informative(column == code, labels)}
     return sorted(codes)
 
 
-def spelled_code(code: float) -> str:
+def spelled_sentinel(code: float) -> str:
     return repr(code).removesuffix(".0")
 
 
-def _tells(marked: np.ndarray, labels: Values) -> bool:
-    sides = np.flatnonzero(marked), np.flatnonzero(~marked)
-    rows = np.concatenate([side[:: len(side) // _SAMPLE_ROWS + 1] for side in sides])
-    return explained_share(marked[rows], labels[rows]) * len(rows) > _BEYOND_CHANCE
+def _is_informative(marked: np.ndarray, labels: Values) -> bool:
+    rows = np.concatenate([thinned(np.flatnonzero(side)) for side in (marked, ~marked)])
+    return explained_share(marked[rows], labels[rows]) * len(rows) > _SIGNIFICANT
 
 
-def _looks_like_code(value: float, rows: int) -> bool:
+def _is_suspect(value: float, rows: int) -> bool:
     digits = f"{abs(value):.{10 if float(value).is_integer() else 7}g}".replace(".", "")
     if abs(value) >= _OVERFLOW or re.fullmatch(r"99+|([1-8])\1{2,}", digits) or digits in _INTEGER_LIMITS:
         # 1.27 and 9.9 are everyday readings.

@@ -1,4 +1,4 @@
-"""Finding what stands between the cells, from a file's first lines."""
+"""The separator between cells, as a file's first lines show it."""
 
 import csv
 import re
@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...model import InputError
+from .schema import Schema
 from .spelling import is_number, tidy
 
 SPACES = " "
 COMMENT_SIGNS = ("#", "%", "`")
 COMMENT = r"^\s*(#+(\s|$)|%+( |$)|```)"
 _MARKS = "\t;|,"
+_ANY_SEPARATOR = f"[{_MARKS}]|[0-9] +[-0-9]"
 _NAMED = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 
 
@@ -81,33 +83,42 @@ def usual_width(rows: Sequence[Row]) -> int:
     return max((len(row.cells) for row in tail_of(rows)), key=lambda width: (counts[width], width))
 
 
-def named_separator(name: str) -> str:
-    separator = _NAMED.get(name, name)
-    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
-        raise InputError(f"--separator takes one character, tab or space, not {name!r}")
-    return separator
+def choose_separator(lines: list[str], given: str | None, schema: Schema) -> str:
+    """The separator that the user gave, or a `sep=` line, which is blanked, or the lines themselves show."""
+    if lines and (declared := re.fullmatch(r'"?sep=([ -~\t])"?\s*', lines[0])):
+        given, lines[0] = given or declared[1], "\n"
+    if given:
+        separator = _NAMED.get(given, given)
+        if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+            raise InputError(f"--separator takes one character, tab or space, not {given!r}")
+        return separator
+    # A lone column of numbers with decimal commas must not be split at them.
+    lone = len(schema.columns) == 1 and schema.reading.decimal == ","
+    if lone and all(is_number(line.strip()) or not re.search(_ANY_SEPARATOR, line.strip()) for line in lines):
+        return ";"
+    return _sniff(lines, schema.reading.separator)
 
 
-def is_one_column(lines: Sequence[str]) -> bool:
-    """Whether each line could be one number with a decimal comma, or holds no separator at all."""
-    return all(
-        is_number(cell) or not re.search(f"[{_MARKS}]|[0-9] +[-0-9]", cell) for cell in map(str.strip, lines)
-    )
-
-
-def find_separator(lines: Sequence[str], usual: str | None) -> str:
+def _sniff(lines: Sequence[str], usual: str | None) -> str:
     """Of the marks that split the rows evenly, the one that leaves most numbers whole.
 
     `usual` is the training table's separator, which may be any character.
     """
-    if usual and usual not in _MARKS + SPACES and (trial := _Trial.of(lines, usual)) and not trial.uneven:
+    if (
+        usual
+        and usual not in _MARKS + SPACES
+        and (dialect := _Dialect.of(lines, usual))
+        and not dialect.uneven
+    ):
         return usual
-    trials = [trial for mark in _MARKS if (trial := _Trial.of(lines, mark))]
+    dialects = [dialect for mark in _MARKS if (dialect := _Dialect.of(lines, mark))]
     # A decimal comma also splits rows evenly, and its halves can outnumber the words of a narrow table.
-    if any(trial.has_decimal_commas for trial in trials):
-        trials = [trial for trial in trials if trial.separator != ","]
-    best = max(trials, key=lambda trial: (trial.numbers / trial.width, trial.even_rows), default=None)
-    spaces = _Trial.of(lines, SPACES)
+    if any(dialect.has_decimal_commas for dialect in dialects):
+        dialects = [dialect for dialect in dialects if dialect.separator != ","]
+    best = max(
+        dialects, key=lambda dialect: (dialect.numbers / dialect.width, dialect.even_rows), default=None
+    )
+    spaces = _Dialect.of(lines, SPACES)
     if not best:
         return SPACES if spaces else ","
     if not spaces or spaces.uneven:
@@ -121,8 +132,8 @@ def find_separator(lines: Sequence[str], usual: str | None) -> str:
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """What a separator makes of the lines. `numbers` is the count in a typical row."""
+class _Dialect:
+    """A candidate separator, and how it splits the lines. `numbers` is the count in a typical row."""
 
     separator: str
     width: int
@@ -139,7 +150,7 @@ class _Trial:
         return splits and 2 * sum(with_commas) >= len(with_commas) > 0
 
     @staticmethod
-    def of(lines: Sequence[str], separator: str) -> "_Trial | None":
+    def of(lines: Sequence[str], separator: str) -> "_Dialect | None":
         if separator != SPACES and not any(separator in line for line in lines):
             return None
         try:
@@ -154,4 +165,4 @@ class _Trial:
         even = [row for row in tail if len(row.cells) == width]
         even_rows = sum(len(row.cells) == width for row in rows)
         numbers = sum(is_number(cell) for row in even for cell in row.cells) / len(tail)
-        return _Trial(separator, width, even, numbers, even_rows, len(even) < len(tail))
+        return _Dialect(separator, width, even, numbers, even_rows, len(even) < len(tail))

@@ -1,4 +1,4 @@
-"""From a path or standard input to bytes that can be read twice, and from those to text."""
+"""A table's source, a path or standard input, as bytes that can be read twice and as text."""
 
 import gzip
 import io

@@ -1,4 +1,4 @@
-"""How people spell numbers, dates, names and missing values. Patterns suit both `re` and Polars."""
+"""The spellings of numbers, dates, names and missing values. Patterns suit both `re` and Polars."""
 
 import re
 import unicodedata

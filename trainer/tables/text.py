@@ -14,19 +14,11 @@ from ...model import InputError
 from ...support import limits
 from ...support.wording import counted, listed
 from .grid import Grid, check_size
-from .layout import Expected, Layout, find_layout
+from .layout import Layout, find_layout
 from .numeric import SURELY_POINT
 from .options import ReadOptions
-from .separators import (
-    COMMENT,
-    COMMENT_SIGNS,
-    SPACES,
-    find_separator,
-    is_one_column,
-    named_separator,
-    rejoin_names,
-    split_rows,
-)
+from .schema import Schema
+from .separators import COMMENT, COMMENT_SIGNS, SPACES, choose_separator, rejoin_names, split_rows
 from .spelling import is_number, tidy
 
 _BLOCK_CHARACTERS = 2**24
@@ -35,39 +27,32 @@ _TOP_CHARACTERS = 2**17
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\b.*", re.IGNORECASE)
 
 
-def read_text(source: str, text: TextIO, line_count: int, options: ReadOptions, expected: Expected) -> Grid:
+def read_text(source: str, text: TextIO, line_count: int, options: ReadOptions, schema: Schema) -> Grid:
     first_line = 1 + sum(1 for _ in islice(text, options.skip_lines))
     top = _top_lines(text)
-    separator = options.separator and named_separator(options.separator)
-    if top and (declared := re.fullmatch(r'"?sep=([ -~\t])"?\s*', top[0])):
-        separator, top[0] = separator or named_separator(declared[1]), "\n"
-    if not separator and expected.width == 1 and expected.reading.decimal == "," and is_one_column(top):
-        separator = ";"
-    separator = separator or find_separator(top, expected.reading.separator)
+    separator = choose_separator(top, options.separator, schema)
     try:
         rows = split_rows(top, first_line, separator)
     except csv.Error as error:
         raise InputError(f"{source} is not a table: {error}") from None
     if not rows:
         raise InputError(f"{source} is empty")
-    if separator == SPACES:
-        rows = rejoin_names(rows, top, first_line)
-    layout = find_layout(source, rows, options.header, expected)
+    rows = rejoin_names(rows, top, first_line) if separator == SPACES else rows
+    layout = find_layout(source, rows, options.header, schema)
     above = layout.titles + layout.headings
     body_line = above[-1].last_line + 1 if above else first_line
     check_size(source, line_count - body_line + 1, len(layout.header))
     body = _Body(source, separator, len(layout.header), text)
     cells, lines, widths = body.read("".join(top[body_line - first_line :]), body_line)
 
-    extra = _repeated_headings(cells, widths, layout)
-    extra |= _footer(cells, widths)
+    extra = _repeated_headings(cells, widths, layout) | _footer(cells, widths)
     if len(short := np.flatnonzero((widths < cells.width) & ~extra)):
         raise body.ragged(lines.item(short[0]), widths.item(short[0]))
     skipped = sorted(
         [row.line for row in layout.titles + layout.headings[1:]] + lines[extra].tolist() + body.comments
     )
     # In prediction a row of empty cells needs its answer, or the later ones would be out of line.
-    empty = body.empty_rows_among(lines, ~extra) if expected.width else np.zeros(0, int)
+    empty = body.empty_rows_among(lines, ~extra) if schema.columns else np.zeros(0, int)
     if extra.any():
         cells, lines = cells.filter(~extra), lines[~extra]
     if len(empty):
@@ -111,16 +96,20 @@ def _repeated_headings(cells: pl.DataFrame, widths: np.ndarray, layout: Layout) 
         index = max(range(len(names)), key=lambda index: len(names[index]))
         if (column := cells.to_series(index)).dtype == pl.String:
             for row in column.str.contains(names[index], literal=True).arg_true():
-                found[row] |= tuple(tidy(str(cell or "")) for cell in cells.row(row)[: len(names)]) == names
+                found[row] |= _texts(cells, row)[: len(names)] == names
     for row in np.flatnonzero(found).tolist():
-        while row and not found[row - 1] and _is_title(cells.row(row - 1), widths[row - 1]):
+        while row and not found[row - 1] and _is_title(_texts(cells, row - 1), widths[row - 1]):
             row -= 1
             found[row] = True
     return found
 
 
-def _is_title(row: tuple[object, ...], width: int) -> bool:
-    filled = [text for cell in row if cell is not None and (text := tidy(str(cell)))]
+def _texts(cells: pl.DataFrame, row: int) -> tuple[str, ...]:
+    return tuple("" if cell is None else tidy(str(cell)) for cell in cells.row(row))
+
+
+def _is_title(row: tuple[str, ...], width: int) -> bool:
+    filled = list(filter(None, row))
     return (width < len(row) or len(filled) == 1 < len(row) - 1) and not any(map(is_number, filled))
 
 
@@ -128,7 +117,7 @@ def _footer(cells: pl.DataFrame, widths: np.ndarray) -> np.ndarray:
     """Totals, and remarks of one cell, below the last row."""
     found = np.zeros(len(cells), bool)
     for row in range(len(cells) - 1, max(len(cells) - 6, 0), -1):
-        texts = [tidy(str(cell or "")) for cell in cells.row(row)]
+        texts = _texts(cells, row)
         index = next((index for index, text in enumerate(texts) if text), 0)
         column = cells.to_series(index)
         over_numbers = is_number(tidy(str(column[0])))
@@ -137,14 +126,14 @@ def _footer(cells: pl.DataFrame, widths: np.ndarray) -> np.ndarray:
             and (over_numbers or not all(texts))
             and (column == column[row]).sum() == 1
         )
-        if not (total or (widths[row] == 1 and over_numbers and _is_title(cells.row(row), 1))):
+        if not (total or (widths[row] == 1 and over_numbers and _is_title(texts, 1))):
             break
         found[row] = True
     return found
 
 
 class _Body:
-    """Polars parses the cells. It pads short rows and keeps no line numbers, so those are tracked here."""
+    """The rows below the header. Polars pads short rows and keeps no line numbers, so we track both."""
 
     def __init__(self, source: str, separator: str, width: int, text: TextIO) -> None:
         self.source, self.separator, self.width, self.text = source, separator, width, text
@@ -157,7 +146,7 @@ class _Body:
         """The cells, and each row's line number and count of cells."""
         schema = {str(index): pl.String for index in range(self.width)}
         frames, numbers, widths = [pl.DataFrame(schema=schema)], [np.zeros(0, int)], [np.zeros(0, int)]
-        measurements: list[str] | None = None
+        float_columns: list[str] | None = None
         for lines, number in self._blocks(start, first_line):
             numbers.append(number)
             block = lines.str.join("\n").cast(pl.Binary).item()
@@ -174,9 +163,9 @@ class _Body:
             marks = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(self.separator))
             even = marks == len(lines) * (self.width - 1) and not frame.to_series(-1).has_nulls()
             widths.append(np.full(len(lines), self.width) if even else self._widths(lines, number))
-            if measurements is None:
-                measurements = [column.name for column in frame if _is_measurement(column)]
-            floats = frame.select(pl.col(measurements).cast(pl.Float64, strict=False))
+            if float_columns is None:
+                float_columns = [column.name for column in frame if _holds_floats(column)]
+            floats = frame.select(pl.col(float_columns).cast(pl.Float64, strict=False))
             frames.append(
                 frame.with_columns(c for c in floats if c.null_count() == frame[c.name].null_count())
             )
@@ -262,7 +251,7 @@ class _Body:
         return lines.str.count_matches(self.separator, literal=True).to_numpy() + 1
 
 
-def _is_measurement(column: pl.Series) -> bool:
+def _holds_floats(column: pl.Series) -> bool:
     """Too many distinct decimals to be classes or categories: floats serve, in a fraction of the memory."""
     sample = column.head(4 * limits.MAX_CATEGORIES)
     return (

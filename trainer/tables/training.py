@@ -1,4 +1,4 @@
-"""What a training table means: its label, the kind of each column, and what to leave out."""
+"""The reader of training tables, which finds the label, each column's kind, and what to leave out."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -10,20 +10,19 @@ from ...model import Coded, InputError, Reading, Values
 from ...support import limits
 from ...support.wording import counted, listed, quoted
 from ..data.dataset import Dataset
-from .bookkeeping import ROW_NUMBER, TIMESTAMP, number_role, text_role
+from ..data.frames import FEW_CODES, column_kind
 from .categories import coded, level_counts, settle_spellings, without
 from .decoration import Decoration, column_decoration
 from .formats import read_grid
 from .grid import Grid
+from .identifiers import ROW_NUMBER, TIMESTAMP, number_identifier, text_identifier
 from .label_column import check_default_label, find_label, refuse_timestamps
-from .labels import continuous_counts, labelled_rows, read_labels, refuse_sentinels
-from .layout import Expected
-from .numeric import NumberReader, Parsed
+from .labels import continuous_counts, drop_unlabelled, read_labels, refuse_sentinels
+from .numeric import NumberReader, ParsedColumn
 from .options import ReadOptions
-from .sentinels import lost_readings, sentinels, spelled_code
+from .schema import Schema
+from .sentinels import missing_sentinels, sentinels, spelled_sentinel
 from .spelling import MISSING_TEXT, is_number, tidy, wraps_number
-
-_FEW_CODES = 12
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Table:
 
 
 def read_training(source: str, options: ReadOptions) -> Table:
-    grid = read_grid(source, options, Expected())
+    grid = read_grid(source, options, Schema())
     if grid.weights is not None:
         if not grid.weights.any():
             raise InputError(f"{grid.source}: every row has a weight of 0")
@@ -58,31 +57,28 @@ def read_training(source: str, options: ReadOptions) -> Table:
     nominal = grid.nominal | named_nominal
     kept = grid.find_all("--keep", options.keep) | nominal
 
-    given = Reading(missing=options.missing, decimal=options.decimal)
     as_written = set(range(len(found))) - {label} if "all" in options.categorical else set()
-    decorations = _undecorate(grid, found, nominal | as_written, label, options, given)
-    numbers = NumberReader(grid, options.decimal, given)
-    defaulted = options.label is None and grid.label < 0
-    if defaulted and label not in kept:
+    decorations = _undecorate(grid, found, nominal | as_written, label, options)
+    numbers = _number_reader(grid, options)
+    defaulted = options.label is None and grid.label < 0 and label not in kept
+    if defaulted:
         refuse_timestamps(grid, label)
     labels = read_labels(grid, label, numbers, options, label in nominal)
-    real_labels = sentinels(labels) if label in kept and not isinstance(labels, Coded) else []
+    real_labels = []
     if not isinstance(labels, Coded):
+        real_labels = sentinels(labels) if label in kept else []
         refuse_sentinels(grid, label, labels, real_labels)
-    if not (known := labelled_rows(grid, label, labels)).all():
-        grid.keep_rows(known)
-        labels = labels[known]
+    labels = drop_unlabelled(grid, label, labels)
     groups = None if group is None else _groups(grid, group)
 
     left_out = dict.fromkeys(dropped, "--drop") | ({} if group is None else {group: "--group"})
     candidates = [index for index in range(len(grid.names)) if index != label and index not in left_out]
     columns: dict[int, Values] = {}
-    guessed = False
     for index in candidates:
         parsed = numbers.parse(index)
-        role = None if index in kept else _role(grid, index, parsed, len(candidates) == 1, labels)
-        if role:
-            left_out[index], guessed = role, True
+        identifier = None if index in kept else _identifier(grid, index, parsed, len(candidates) == 1, labels)
+        if identifier:
+            left_out[index] = identifier
         elif index in nominal or "all" in options.categorical or _holds_categories(numbers, index, parsed):
             columns[index] = _categories(grid, index, options)
         else:
@@ -93,17 +89,18 @@ def read_training(source: str, options: ReadOptions) -> Table:
     reasons = listed([f"{grid.names[index]} ({left_out[index]})" for index in sorted(left_out)], 30)
     if not columns:
         raise InputError(
-            f"{grid.source} has no column to learn from beside the label {quoted(grid.names[label])}"
+            f"{grid.source} has no column to learn from beside the label {grid.quoted(label)}"
             + (f". Left out: {reasons}; --keep overrides" if left_out else "; is --separator needed?")
         )
-    lost = _blank_lost_readings(grid, columns, labels, kept)
+    lost = _mask_sentinels(grid, columns, labels, kept)
     names = tuple(grid.names[index] for index in columns)
     data = Dataset(names, tuple(columns.values()), grid.names[label], labels, groups, grid.weights)
     _check_inputs(data)
-    if defaulted and label not in kept:
+    if defaulted:
         check_default_label(grid, data, options)
     notes = _describe(grid, data)
     if left_out:
+        guessed = not left_out.keys().isdisjoint(candidates)
         notes.append(f"Left out: {reasons}" + ("; --keep COLUMN overrides" if guessed else ""))
     decimal, decimals = numbers.settled_marks()
     reading = Reading(
@@ -120,13 +117,12 @@ def read_training(source: str, options: ReadOptions) -> Table:
     return Table(data, notes + grid.notes, tuple(grid.names), reading)
 
 
+def _number_reader(grid: Grid, options: ReadOptions) -> NumberReader:
+    return NumberReader(grid, options.decimal, Reading(missing=options.missing, decimal=options.decimal))
+
+
 def _undecorate(
-    grid: Grid,
-    found: Sequence[Decoration | None],
-    nominal: Collection[int],
-    label: int,
-    options: ReadOptions,
-    given: Reading,
+    grid: Grid, found: Sequence[Decoration | None], nominal: Collection[int], label: int, options: ReadOptions
 ) -> dict[str, Decoration]:
     """Take the decorations off. Classes and categories keep their spelling, less the column's own name."""
     taken = {}
@@ -137,7 +133,7 @@ def _undecorate(
         grid.columns[index] = around.off_column(written)
         as_words = index in nominal or not any(map(is_number, grid.columns[index].drop_nulls().head(100)))
         if index == label and not as_words and options.task != "regress":
-            parsed = NumberReader(grid, options.decimal, given).parse(index)
+            parsed = _number_reader(grid, options).parse(index)
             lettered = any(map(str.isalpha, around.before + around.after))
             as_words = lettered and (options.task == "classify" or continuous_counts(parsed) is None)
         if as_words and around.name != name:
@@ -147,14 +143,14 @@ def _undecorate(
     return taken
 
 
-def _blank_lost_readings(
+def _mask_sentinels(
     grid: Grid, columns: dict[int, Values], labels: Values, kept: Collection[int]
 ) -> list[str]:
     """Make the inputs' codes for no reading missing, and give their spellings."""
     numeric = {index: column for index, column in columns.items() if not isinstance(column, Coded)}
     real = {code for index in numeric if index in kept for code in sentinels(numeric[index])}
-    codes = [code for code in lost_readings(numeric.values(), labels) if code not in real]
-    if spelled := list(map(spelled_code, codes)):
+    codes = [code for code in missing_sentinels(numeric.values(), labels) if code not in real]
+    if spelled := list(map(spelled_sentinel, codes)):
         for index, column in numeric.items():
             columns[index] = np.where(np.isin(column, codes), np.nan, column)
         grid.notes.append(f"Taken as a code for no reading: {listed(spelled)}; --keep COLUMN overrides")
@@ -164,53 +160,49 @@ def _blank_lost_readings(
 def _groups(grid: Grid, index: int) -> np.ndarray:
     groups = without(coded(grid.columns[index]), [""])
     if groups.codes.min() < 0:
-        raise grid.fault(int(groups.codes.argmin()), f"the --group {quoted(grid.names[index])} is empty")
+        raise grid.fault(int(groups.codes.argmin()), f"the --group {grid.quoted(index)} is empty")
     if len(groups.levels) < 2:
-        raise InputError(f"--group {quoted(grid.names[index])} has one value, so no rows could be held out")
+        raise InputError(f"--group {grid.quoted(index)} has one value, so no rows could be held out")
     return groups.codes
 
 
-def _role(grid: Grid, index: int, parsed: Parsed, alone: bool, labels: Values) -> str | None:
-    if (
-        len(parsed.words) > np.count_nonzero(~np.isnan(parsed.values))
-        or grid.columns[index].dtype.is_temporal()
-    ):
-        return text_role(grid.header[index], grid.columns[index])
-    role = number_role(grid.header[index], parsed.values, index == 0, labels)
+def _identifier(grid: Grid, index: int, parsed: ParsedColumn, alone: bool, labels: Values) -> str | None:
+    wordy = len(parsed.words) > np.count_nonzero(~np.isnan(parsed.values))
+    if wordy or grid.columns[index].dtype.is_temporal():
+        return text_identifier(grid.header[index], grid.columns[index])
+    identifier = number_identifier(grid.header[index], parsed.values, index == 0, labels)
     # A table's only input may well count up.
-    swept = alone and (role in (ROW_NUMBER, TIMESTAMP) or bool(np.all(np.diff(parsed.values) > 0)))
-    return None if swept else role
+    swept = alone and (identifier in (ROW_NUMBER, TIMESTAMP) or bool(np.all(np.diff(parsed.values) > 0)))
+    return None if swept else identifier
 
 
-def _holds_categories(numbers: NumberReader, index: int, parsed: Parsed) -> bool:
-    """Words make categories where they are the rule, or a fair share beside a few codes: 2, 4, "more"."""
+def _holds_categories(numbers: NumberReader, index: int, parsed: ParsedColumn) -> bool:
+    """Whether the column is categories. Words that are neither that nor missing values stop the reading."""
     if not len(parsed.words):
         return False
     grid = numbers.grid
-    known = parsed.values[~np.isnan(parsed.values)]
     cells = grid.columns[index].gather(parsed.words).cast(pl.String)
     words = [tidy(word) for word in cells.unique(maintain_order=True).head(limits.MAX_CATEGORIES)]
-    codes, name = np.unique(known), quoted(grid.names[index])
+    name = grid.quoted(index)
     if all(map(is_number, words)):
         raise numbers.stray(index, int(parsed.words[0]), "")
-    if len(words) > _FEW_CODES and sum(map(wraps_number, words)) > 0.9 * len(words):
+    if len(words) > FEW_CODES and sum(map(wraps_number, words)) > 0.9 * len(words):
         raise grid.fault(
             int(parsed.words[0]),
             f"column {name} holds numbers with a unit or other text that varies, such as {quoted(words[0])}. "
             f"Remove that text, or give --categorical {name} or --drop {name}",
         )
-    if not len(known) or (len(cells) > len(known) and len(words) >= len(codes)):
-        return True
-    few_codes = len(codes) <= min(_FEW_CODES, len(known) / 2) and np.all(codes == np.floor(codes))
-    if few_codes and len(cells) >= max(3, 0.15 * len(parsed.values)):
+    kind = column_kind(parsed.values, len(cells), len(words))
+    if kind == "numbers":
+        raise numbers.stray(index, int(parsed.words[0]), f", or --categorical {name}")
+    if kind == "mixed":
         grid.notes.append(f"Column {name} mixes numbers with {listed(words, 3)}, and is read as categories")
-        return True
-    raise numbers.stray(index, int(parsed.words[0]), f", or --categorical {name}")
+    return True
 
 
 def _categories(grid: Grid, index: int, options: ReadOptions) -> Coded:
     if (count := grid.columns[index].drop_nulls().n_unique()) > limits.MAX_CATEGORIES:
-        name = quoted(grid.names[index])
+        name = grid.quoted(index)
         raise InputError(
             f"column {name} has {count:,} categories, and the limit is {limits.MAX_CATEGORIES:,}. "
             f"Leave it out with --drop {name}"
@@ -240,7 +232,7 @@ def _describe(grid: Grid, data: Dataset) -> list[str]:
         if names
     ]
     if isinstance(labels := data.labels, Coded):
-        classes = [f"{level} ({n:,})" for level, n in zip(labels.levels, level_counts(labels), strict=True)]
+        classes = [f"{level} ({n:,})" for level, n in level_counts(labels).items()]
         lines.append(f"Label: {data.label_name}, {counted(len(classes), 'class')}: {listed(classes, 40)}")
     elif labels is not None:
         lines.append(f"Label: {data.label_name}, a number from {labels.min():g} to {labels.max():g}")

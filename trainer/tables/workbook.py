@@ -14,8 +14,8 @@ from ...support import limits
 from ...support.wording import listed, quoted
 from .arrays import refusing_damage
 from .grid import Grid
-from .layout import Expected
 from .options import ReadOptions
+from .schema import Schema
 from .spelling import name_key, tidy
 from .text import read_text
 
@@ -25,13 +25,13 @@ _NOTES_SHARE = 0.25
 
 
 def read_workbook(
-    source: str, file: BinaryIO, archive: zipfile.ZipFile, options: ReadOptions, expected: Expected
+    source: str, file: BinaryIO, archive: zipfile.ZipFile, options: ReadOptions, schema: Schema
 ) -> Grid:
     with refusing_damage(source, "a workbook"):
         _check_extents(source, archive)
         file.seek(0)
         workbook = CalamineWorkbook.from_filelike(file)
-        usual = expected.reading.sheet if expected.reading.sheet in workbook.sheet_names else None
+        usual = schema.reading.sheet if schema.reading.sheet in workbook.sheet_names else None
         names = _candidates(source, workbook, options.sheet or usual)
         sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         largest = max(map(_size, sheets))
@@ -40,7 +40,7 @@ def read_workbook(
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_cell_text, row) for row in rows)
     text.seek(0)
-    grid = read_text(source, text, len(rows), replace(options, separator=","), expected)
+    grid = read_text(source, text, len(rows), replace(options, separator=","), schema)
     if len(workbook.sheet_names) > 1:
         grid.notes.append(
             f"Read sheet {quoted(sheet.name)} of {listed(workbook.sheet_names, 6)} (--sheet chooses)"
