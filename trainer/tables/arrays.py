@@ -1,18 +1,43 @@
-"""Formats whose columns have types: Parquet and NumPy's .npz."""
+"""Tables whose columns have types: Parquet, NumPy's .npz, and those that come with scikit-learn."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import BinaryIO
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
+from platformdirs import user_cache_path
 
 from ...model import InputError
+from ...support.files import write_atomically
 from ...support.wording import listed, quoted
 from .grid import Grid, check_size
 
+BUNDLED = ("digits", "wine", "breast_cancer", "iris", "diabetes")
 _LABEL_ARRAYS = ("y", "label", "labels", "target", "targets", "class", "y_train", "y_test")
 _NAME_ARRAYS = ("feature_names", "columns", "names")
+
+
+def read_bundled(name: str) -> Grid:
+    # Importing scikit-learn takes longer than a whole prediction does, so the table is kept in the cache.
+    cached = user_cache_path("pisigma") / "tables" / f"{name}-{version('scikit-learn')}.arrow"
+    try:
+        frame = pl.read_ipc(cached.read_bytes())
+    except (OSError, pl.exceptions.PolarsError):
+        frame = _load_bundled(name)
+        with suppress(OSError, InputError):
+            write_atomically(cached, frame.write_ipc(None).getvalue())
+    return _frame_grid(name, frame)
+
+
+def _load_bundled(name: str) -> pl.DataFrame:
+    from sklearn import datasets
+
+    bunch: Any = getattr(datasets, f"load_{name}")()
+    columns = dict(zip(map(str, bunch.feature_names), bunch.data.T, strict=True))
+    classes = np.asarray(bunch.get("target_names", ()), str)
+    return pl.DataFrame(columns | {"target": classes[bunch.target] if len(classes) else bunch.target})
 
 
 @contextmanager
@@ -33,6 +58,10 @@ def read_parquet(source: str, file: BinaryIO) -> Grid:
         check_size(source, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         # pandas stores its index last, where it would be taken for the label.
         frame = scan.select(pl.exclude(r"^__index_level_\d+__$")).collect()
+    return _frame_grid(source, frame)
+
+
+def _frame_grid(source: str, frame: pl.DataFrame) -> Grid:
     for name, kind in frame.schema.items():
         if kind.is_nested() or kind in (pl.Binary, pl.Object):
             raise InputError(f"{source}: column {quoted(name)} holds {kind}, not one value in each cell")

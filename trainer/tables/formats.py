@@ -7,8 +7,7 @@ from typing import BinaryIO
 
 from ...model import InputError
 from .arff import read_arff
-from .arrays import read_npz, read_parquet, refusing_damage
-from .bundled import BUNDLED, read_bundled
+from .arrays import BUNDLED, read_bundled, read_npz, read_parquet, refusing_damage
 from .grid import Grid
 from .libsvm import is_libsvm, read_libsvm
 from .options import ReadOptions
@@ -52,21 +51,21 @@ def _read_zip(name: str, file: BinaryIO, options: ReadOptions, schema: Schema) -
 def _read_lines(name: str, file: BinaryIO, options: ReadOptions, schema: Schema) -> Grid:
     lines, encoding = count_lines(file, name), options.encoding or encoding_of(file, name)
     # Unicode shows itself, but one code page looks like another.
-    if not options.encoding and "1252" in encoding:
-        encoding = schema.reading.encoding or encoding
+    guessed = not options.encoding and "1252" in encoding
+    encoding = (guessed and schema.reading.encoding) or encoding
     with decoded(file, name, encoding) as text:
         first = next((line for line in iter(text.readline, "") if re.match(r"\s*[^\s%#]", line)), "")
         text.seek(0)
+        sparse = is_libsvm(text.read(2**20).splitlines()[:50])
+        text.seek(0)
         if first.lstrip().lower().startswith("@relation"):
             grid = read_arff(name, text, lines)
-        elif is_libsvm(text.read(2**20).splitlines()[:50]):
-            text.seek(0)
+        elif sparse:
             grid = read_libsvm(name, text)
         elif re.match(r'\s*(\[?\s*\{\s*("|$)|\[\s*$|<[?!]|<html)', first):
             raise InputError(f"{name} looks like JSON, XML or HTML, not like a table. Export it as CSV")
         else:
-            text.seek(0)
             grid = read_text(name, text, lines, options, schema)
-    if not options.encoding and "1252" in encoding:
+    if guessed and "1252" in encoding:
         grid.notes.append("Text decoded as Windows-1252 (for another code page, give --encoding)")
     return grid

@@ -1,35 +1,111 @@
-"""The label column: which rows have a label, and whether it names classes or measures something."""
+"""The label: which column it is, which rows have one, and whether it names classes or measures something."""
 
+import re
 from collections.abc import Collection
+from statistics import median
 
 import numpy as np
 
 from ...model import Coded, InputError, Values
 from ...support import limits
 from ...support.wording import counted, listed, quoted
+from ..data.dataset import Dataset
+from .association import explained_share, thinned
 from .categories import coded, level_counts, settle_spellings, without
 from .grid import Grid
-from .label_column import FEW_ROWS, LABEL_NAMES, MANY_CLASSES
+from .identifiers import TIMESTAMP, text_identifier
 from .numeric import NumberReader, ParsedColumn
 from .options import ReadOptions
 from .sentinels import sentinels, spelled_sentinel
 from .spelling import MISSING_NUMBER, MISSING_TEXT, NEVER_A_VALUE, is_number, name_key
 
+_LABEL_NAMES = {"class", "label", "target"}
+_SAMPLE_COLUMNS = 50
+_MANY_CLASSES = 100
+_FEW_ROWS = 4
 _FEW_CLASSES = 20
 _FEW_STEPS = 6
 _MANY_STEPS = 10
 
 
+def find_label(grid: Grid, options: ReadOptions, dropped: set[int], group: int | None) -> int:
+    others = [index for index in range(len(grid.names)) if index not in dropped and index != group]
+    if options.label is not None:
+        label = grid.find("--label", options.label)
+    else:
+        label = grid.label if grid.label >= 0 else max(others, default=0)
+    if label not in others:
+        raise InputError(f"column {grid.quoted(label)} is the label, so --drop or --group cannot take it")
+    return label
+
+
+def refuse_timestamps(grid: Grid, label: int) -> None:
+    if text_identifier("", grid.columns[label]) == TIMESTAMP:
+        raise InputError(
+            f"the last column, {grid.quoted(label)}, holds timestamps. Name the label with --label"
+        )
+
+
+def check_default_label(grid: Grid, data: Dataset, options: ReadOptions) -> None:
+    """Stop if another column looks more like the label than the last one, which nobody chose."""
+    if name_key(data.label_name) in _LABEL_NAMES:
+        return
+    measured = not isinstance(data.labels, Coded)
+    named = [name for name in data.names if name_key(name) in _LABEL_NAMES]
+    # A table may well have a ticket's class or a controller's target as an input.
+    if named and not measured and name_key(named[0]) != "label" and named[0] != data.names[0]:
+        grid.notes.append(f"The label is the last column (--label {quoted(named[0])} if that is meant)")
+    elif named and (name_key(named[0]) != "target" or named[0] == data.names[0] or _classes(data, named[0])):
+        raise _doubt(grid, named[0], data.label_name)
+    elif measured and options.task == "auto" and _starts_with_classes(grid, data):
+        raise _doubt(grid, data.names[0], data.label_name)
+
+
+def _doubt(grid: Grid, likely: str, last: str) -> InputError:
+    first, second = (grid.names.index(name) + 1 for name in (likely, last))
+    name = f" ({quoted(likely)})" if grid.header[first - 1] else ""
+    return InputError(
+        f"{grid.source}: column {first}{name} looks like the label, but the default is the last column. "
+        f"Give --label {first}, or --label {second} if the last is meant"
+    )
+
+
+def _classes(data: Dataset, name: str) -> int:
+    """How many classes the column could be naming, or 0."""
+    (column,) = data.named([name])
+    values = column.codes if isinstance(column, Coded) else column
+    distinct = np.unique(thinned(values))
+    few = 1 < len(distinct) <= min(_MANY_CLASSES, len(values) / _FEW_ROWS)
+    return len(distinct) if few and np.all(distinct == np.floor(distinct)) else 0
+
+
+def _starts_with_classes(grid: Grid, data: Dataset) -> bool:
+    """Whether one column of classes stands before measurements, of which the last is just one more."""
+    first, *others = data.take(thinned(np.arange(len(data)))).columns[:_SAMPLE_COLUMNS]
+    if len(others) < 2 or not (classes := _classes(data, data.names[0])):
+        return False
+    words = isinstance(first, Coded)
+    if any(isinstance(other, Coded) or (not words and len(np.unique(other)) <= classes) for other in others):
+        return False
+    last = [*data.names[-2:], data.label_name]
+    stems = {re.sub(r"[\d.]+|[xyz]$", "#", name.lower()) for name in last}
+    # Names such as ax, ay, az are one series, and so are numbers, and those made up for lack of a header.
+    if (len(stems) == 1 and stems != {"#"}) or all(name.replace(".", "").isdecimal() for name in last):
+        return True
+    # A category that is an input says little about the other inputs.
+    return isinstance(first, Coded) and median(explained_share(first.codes, other) for other in others) > 0.3
+
+
 def read_labels(grid: Grid, index: int, numbers: NumberReader, options: ReadOptions, nominal: bool) -> Values:
     """Classes or floats. A `nominal` column holds classes, whatever it looks like."""
     name, parsed = grid.quoted(index), numbers.parse(index)
-    declared = index in grid.numeric and name_key(grid.names[index]) not in LABEL_NAMES - {"target"}
+    declared = index in grid.numeric and name_key(grid.names[index]) not in _LABEL_NAMES - {"target"}
     counts = continuous_counts(parsed, declared)
     if options.task == "regress" or (options.task == "auto" and counts is not None and not nominal):
         if options.task == "auto":
             grid.notes.append(f"The label {name} is continuous, so this is regression (--task overrides)")
         return read_targets(grid, index, numbers)
-    if counts is not None and len(counts) > MANY_CLASSES and counts.mean() < FEW_ROWS and not nominal:
+    if counts is not None and len(counts) > _MANY_CLASSES and counts.mean() < _FEW_ROWS and not nominal:
         raise InputError(
             f"the label {name} is continuous, with {len(counts):,} values in {len(grid.lines):,} rows. "
             f"Give --task regress, or --categorical {name} if they really are classes"
@@ -128,7 +204,7 @@ def continuous_counts(parsed: ParsedColumn, declared: bool = False) -> np.ndarra
 
 def _is_measurement(values: np.ndarray, counts: np.ndarray) -> bool:
     whole = bool(np.all(values == np.floor(values)))
-    if len(values) > 2 * MANY_CLASSES or (len(values) >= (12 if whole else 5) and counts.mean() < 1.5):
+    if len(values) > 2 * _MANY_CLASSES or (len(values) >= (12 if whole else 5) and counts.mean() < 1.5):
         return True
     if len(values) < _FEW_STEPS or not np.isfinite(values).all():
         return len(values) > _FEW_CLASSES
@@ -143,6 +219,6 @@ def _is_measurement(values: np.ndarray, counts: np.ndarray) -> bool:
     thin = roughness < sizes.var() and np.mean(counts < max(3, counts.mean() / 10)) > 0.1
     return bool(
         (len(values) > _MANY_STEPS and bell)
-        or (len(values) > _FEW_CLASSES and np.median(counts) < FEW_ROWS)
+        or (len(values) > _FEW_CLASSES and np.median(counts) < _FEW_ROWS)
         or (len(values) > 50 and thin)
     )

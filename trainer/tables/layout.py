@@ -32,7 +32,7 @@ class Layout:
     titles: list[Row]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Votes:
     """How a row's cells compare with their columns.
 
@@ -158,26 +158,25 @@ class _Head:
 
     def _count_votes(self, row: Row) -> _Votes:
         cells = (("",) * (self.width - len(row.cells)) + row.cells)[: self.width]
-        votes: Counter[str] = Counter()
+        votes = _Votes()
         if set(cells) <= MISSING_TEXT:
             # Nobody heads a table with NaN or #DIV/0! alone.
             return _Votes(familiar=row.filled)
+        copies = max(self.copies[cells], 1)
         gaps_only = all(cell.lower() in MISSING_NUMBER for cell in cells)
         for cell, numeric, counts in zip(cells, self.numeric, self.counts, strict=False):
             if cell.lower() in MISSING_NUMBER:
                 # In a row of nothing else, a class such as None is the only sign of data.
-                if gaps_only and cell and counts[cell] > max(self.copies[cells], 1):
-                    votes["familiar"] += 1
-                continue
-            if numeric and _is_measure(cell):
-                votes["numbers"] += 1
-            elif cell in self.schema.values or counts[cell] > max(self.copies[cells], 1) + numeric:
-                votes["familiar"] += 1
+                votes.familiar += gaps_only and bool(cell) and counts[cell] > copies
+            elif numeric and _is_measure(cell):
+                votes.numbers += 1
+            elif cell in self.schema.values or counts[cell] > copies + numeric:
+                votes.familiar += 1
             elif numeric:
-                votes["words"] += 1
+                votes.words += 1
             elif 2 * (len(counts) - 1) <= counts.total():
-                votes["novel"] += 1
-        return _Votes(**votes)
+                votes.novel += 1
+        return votes
 
     def _is_full(self, row: Row) -> bool:
         return row.fits(self.width) and (2 * row.filled > self.width or row.cells[0] == "" < row.cells[-1])

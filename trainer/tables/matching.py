@@ -28,9 +28,8 @@ def read_for(model: Model, source: str, options: ReadOptions, labelled: bool) ->
         column.name: column.levels + column.unused if isinstance(column, Category) else None
         for column in model.encoder.columns
     }
-    schema = Schema(
-        columns, model.target.name, model.target.classes, model.header, model.reading, model.named
-    )
+    target = model.target
+    schema = Schema(columns, target.name, target.classes, model.header, model.reading, model.named)
     _check_agreement(schema, options)
     return _read(schema, source, options, labelled, options.label)
 
@@ -70,9 +69,8 @@ def _read(schema: Schema, source: str, options: ReadOptions, labelled: bool, lab
     decorations = {name: Decoration(*around) for name, around in usual.decorations.items()}
     _name_by_cells(grid, decorations)
     given = None if label is None else grid.find("--label", label)
-    found = (
-        _by_name(grid, schema) if _has_names(grid, schema) else _by_position(grid, schema, labelled, given)
-    )
+    named = _has_names(grid, schema)
+    found = _by_name(grid, schema) if named else _by_position(grid, schema, labelled, given)
     if (absent := [name for name in schema.columns if name not in found]) and not grid.sparse:
         raise InputError(
             f"{grid.source} lacks the {'column' if len(absent) == 1 else 'columns'} "
@@ -95,11 +93,8 @@ def _read(schema: Schema, source: str, options: ReadOptions, labelled: bool, lab
         if name not in found:
             zeros = np.zeros(len(grid.lines))
             return zeros if levels is None else Coded(zeros.astype(np.int32), ("0",))
-        return (
-            numbers.numbers(found[name])
-            if levels is None
-            else _categories(grid, found[name], levels, options)
-        )
+        index = found[name]
+        return numbers.numbers(index) if levels is None else _categories(grid, index, levels, options)
 
     columns = tuple(values_of(name, levels) for name, levels in schema.columns.items())
     return Table(Dataset(tuple(schema.columns), columns, schema.label, labels), grid.notes)

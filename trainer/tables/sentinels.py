@@ -28,13 +28,9 @@ def sentinels(column: np.ndarray) -> list[float]:
     values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
     if len(values) <= _FEW_VALUES:
         return []
-    low, high = 0, len(values) - 1
-    while low < _MAX_SENTINELS and high - low >= _FEW_VALUES and _is_suspect(values[low], counts[low]):
-        low += 1
-    while len(values) - high <= _MAX_SENTINELS and high - low >= _FEW_VALUES:
-        if not _is_suspect(values[high], counts[high]):
-            break
-        high -= 1
+    # Suspects are peeled off both ends, while enough readings remain to judge them by.
+    low = _suspects(values, counts)
+    high = len(values) - 1 - _suspects(values[low:][::-1], counts[low:][::-1])
     gaps, span = np.diff(values), values[high] - values[low]
     below = gaps[:low] > span
     if low and values[low - 1] < 0 <= values[low] and counts[low - 1] > 2:
@@ -68,6 +64,11 @@ def spelled_sentinel(code: float) -> str:
 def _is_informative(marked: np.ndarray, labels: Values) -> bool:
     rows = np.concatenate([thinned(np.flatnonzero(side)) for side in (marked, ~marked)])
     return explained_share(marked[rows], labels[rows]) * len(rows) > _SIGNIFICANT
+
+
+def _suspects(values: np.ndarray, counts: np.ndarray) -> int:
+    most = min(_MAX_SENTINELS, len(values) - _FEW_VALUES)
+    return next((at for at in range(most) if not _is_suspect(values[at], counts[at])), most)
 
 
 def _is_suspect(value: float, rows: int) -> bool:

@@ -16,8 +16,15 @@ from .decoration import Decoration, column_decoration
 from .formats import read_grid
 from .grid import Grid
 from .identifiers import ROW_NUMBER, TIMESTAMP, number_identifier, text_identifier
-from .label_column import check_default_label, find_label, refuse_timestamps
-from .labels import continuous_counts, drop_unlabelled, read_labels, refuse_sentinels
+from .labels import (
+    check_default_label,
+    continuous_counts,
+    drop_unlabelled,
+    find_label,
+    read_labels,
+    refuse_sentinels,
+    refuse_timestamps,
+)
 from .numeric import NumberReader, ParsedColumn
 from .options import ReadOptions
 from .schema import Schema
