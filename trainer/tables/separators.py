@@ -104,20 +104,14 @@ def _sniff(lines: Sequence[str], usual: str | None) -> str:
 
     `usual` is the training table's separator, which may be any character.
     """
-    if (
-        usual
-        and usual not in _MARKS + SPACES
-        and (dialect := _Dialect.of(lines, usual))
-        and not dialect.uneven
-    ):
-        return usual
+    known = _Dialect.of(lines, usual) if usual and usual not in _MARKS + SPACES else None
+    if known and not known.uneven:
+        return known.separator
     dialects = [dialect for mark in _MARKS if (dialect := _Dialect.of(lines, mark))]
     # A decimal comma also splits rows evenly, and its halves can outnumber the words of a narrow table.
     if any(dialect.has_decimal_commas for dialect in dialects):
         dialects = [dialect for dialect in dialects if dialect.separator != ","]
-    best = max(
-        dialects, key=lambda dialect: (dialect.numbers / dialect.width, dialect.even_rows), default=None
-    )
+    best = max(dialects, key=lambda one: (one.numbers / one.width, one.even_rows), default=None)
     spaces = _Dialect.of(lines, SPACES)
     if not best:
         return SPACES if spaces else ","

@@ -59,7 +59,7 @@ def test_the_notes_say_what_was_read(tmp_path):
         ("date", [45000 + n // 9 for n in SHUFFLED], "a timestamp"),
     ],
 )
-def test_bookkeeping_is_left_out_and_named(tmp_path, name, values, role):
+def test_identifiers_are_left_out_and_named(tmp_path, name, values, role):
     content = with_column(name, values)
     table = read(tmp_path, content)
     assert table.data.names == ("x",)
@@ -79,7 +79,7 @@ def test_bookkeeping_is_left_out_and_named(tmp_path, name, values, role):
         ("version", [f"1.{n % 3}.0" for n in range(ROWS)]),
     ],
 )
-def test_measurements_that_resemble_bookkeeping_stay(tmp_path, name, values):
+def test_measurements_that_resemble_identifiers_stay(tmp_path, name, values):
     assert read(tmp_path, with_column(name, values)).data.names == (name, "x")
 
 
