@@ -15,6 +15,7 @@ from ...hdl.options import CoreOptions
 from ...model import Model
 from ...sim.verify import Verdict
 from ...support.plots import as_svg, styled
+from ...support.templates import templates_beside
 from ...support.wording import counted
 from ...trainer.data.dataset import Dataset
 from ..scoring import surprise_lines
@@ -88,21 +89,8 @@ def report_html(
 
 
 def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_shown,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "f": format,
-        "counted": counted,
-        "orders": orders_text,
-        "short": short,
-        "svg": _inline,
-    }
+    environment = templates_beside(__file__).overlay(finalize=_shown, keep_trailing_newline=False)
+    environment.filters |= {"counted": counted, "orders": orders_text, "short": short, "svg": _inline}
     return environment.get_template("report.html")
 
 

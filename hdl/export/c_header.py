@@ -4,10 +4,9 @@ import re
 import textwrap
 from collections.abc import Iterable
 from fractions import Fraction
-from string import Template
 
 from ...model import Category, InputError, Model, Number
-from . import c_templates
+from ...support.templates import templates_beside
 
 DEFAULT_PREFIX = "pisigma"
 
@@ -20,22 +19,7 @@ def c_header(model: Model, prefix: str = DEFAULT_PREFIX) -> str:
             "with single underscores between them"
         )
     shape, columns = model.shape, model.encoder.columns
-    numbers = [column for column in columns if isinstance(column, Number)]
-    has_categories = len(numbers) < len(columns)
-    takes_integers = all(map(_exact_in_integers, numbers))
-    parts = [
-        c_templates.OPENING,
-        c_templates.SCORES,
-        c_templates.ENCODE,
-        c_templates.ENCODE_INTEGERS if takes_integers else "",
-        c_templates.CATEGORY if has_categories else "",
-        c_templates.CLASSIFY if shape.task.classifies else c_templates.REGRESS,
-        c_templates.CLOSING,
-    ]
-    links = (
-        f"    factors[{position}] = inputs[{link.source}] > {link.threshold} ? {shape.one} : 0;\n"
-        for position, link in enumerate(shape.links, 1 + shape.inputs)
-    )
+    takes_integers = all(_exact_in_integers(column) for column in columns if isinstance(column, Number))
     levels = (
         f"{{{index}, {code}, {_text(level)}}}"
         for index, column in enumerate(columns)
@@ -43,32 +27,18 @@ def c_header(model: Model, prefix: str = DEFAULT_PREFIX) -> str:
         for code, level in enumerate(column.levels)
     )
     units = model.network.weights.reshape(-1, shape.fan_in).tolist()
-    return Template("".join(parts)).substitute(
+    template = templates_beside(__file__).get_template("header.h.jinja")
+    return template.render(
         p=prefix,
-        P=prefix.upper(),
-        columns=len(columns),
-        inputs=shape.inputs,
-        outputs=shape.outputs,
-        classes=shape.classes,
-        fan_in=shape.fan_in,
-        one=shape.one,
-        lowest=shape.input_range[0],
-        highest=shape.input_range[-1],
-        terms=len(shape.orders),
+        shape=shape,
+        target=model.target,
         orders=_braced(shape.orders),
-        unit_format=f"{shape.unit_shift}, {shape.unit_range[-1]}",
-        product_format=f"{shape.product_shift}, {shape.product_range[-1]}",
-        keep_sign="    if (value > 0 && shifted == 0) return 1;\n" if shape.keeps_sign else "",
-        links="".join(links),
-        weights=_rows(textwrap.fill(_braced(unit), 100, subsequent_indent=" " * 9) for unit in units),
-        encodings=_rows(map(_encoding, columns)),
-        integer_encodings=_rows(map(_integer_encoding, columns)),
-        levels=_rows(levels),
-        column_names=_rows(map(_text, model.encoder.names)),
-        class_names=_rows(map(_text, model.target.classes)),
-        decision="scores[0] > 0" if shape.outputs == 1 else "best",
-        scale=float(model.target.scale),
-        offset=float(model.target.offset),
+        weights=[textwrap.fill(_braced(unit), 100, subsequent_indent=" " * 9) for unit in units],
+        encodings=list(map(_encoding, columns)),
+        integer_encodings=list(map(_integer_encoding, columns)) if takes_integers else [],
+        levels=list(levels),
+        column_names=map(_text, model.encoder.names),
+        class_names=map(_text, model.target.classes),
     )
 
 
@@ -100,7 +70,3 @@ def _text(text: str) -> str:
 
 def _braced(items: Iterable[object]) -> str:
     return "{" + ", ".join(map(str, items)) + "}"
-
-
-def _rows(items: Iterable[str]) -> str:
-    return "{\n" + "".join(f"        {item},\n" for item in items) + "    }"
