@@ -3,7 +3,6 @@
 import json
 import pkgutil
 import tempfile
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from ..hdl.link.protocol import Identity
 from ..hdl.link.uart import baud_divisor
 from ..model import CheckError, InputError, Model
 from ..support.files import check_output, write_together
+from ..support.progress import Progress, silent
 from . import DEFAULT_BAUD
 from .definitions import Board, find_board
 from .extra import require_extra
@@ -101,7 +101,7 @@ def build_bitstream(
     lanes: int = 1,
     learn: bool = False,
     baud: int = DEFAULT_BAUD,
-    report: Callable[[str], None] = lambda stage: None,
+    progress: Progress = silent,
 ) -> Build:
     """Build into `folder`, with `model` there at power-up. A failure writes nothing."""
     platform, stem = platform_of(board), file_stem(board)
@@ -109,7 +109,7 @@ def build_bitstream(
     if baud > board.max_baud:
         raise InputError(f"the {board.name}'s USB bridge goes up to {board.max_baud:,} baud")
     divisor = baud_divisor(clock_hz, baud)
-    capacity, ring_words = board.room(learn)
+    capacity, ring_words = board.capacities(learn)
     if model:
         capacity.check(model.shape)
     toolchain = TOOLCHAINS.get(platform.toolchain)
@@ -143,9 +143,9 @@ def build_bitstream(
     with tempfile.TemporaryDirectory() as name:
         scratch = plan.extract(name)
         synthesis, placement, packing = json.loads(plan.files[f"{plan.script}.json"])["commands"]
-        report("synthesising (a tool's first start takes up to a minute)")
+        progress("synthesising (a tool's first start takes up to a minute)", 0, None)
         run_tool(synthesis, scratch)
-        report("placing and routing")
+        progress("placing and routing", 0, None)
         place_and_route(placement, scratch)
         use, fmax_mhz = _figures(json.loads((scratch / "use.json").read_bytes()), toolchain)
         if fmax_mhz < clock_hz / 1e6:
@@ -153,7 +153,7 @@ def build_bitstream(
                 f"timing fails: the design reaches {fmax_mhz:.1f} MHz, and the {board.name}'s clock is "
                 f"{clock_hz / 1e6:g} MHz. No bitstream was written; try fewer --lanes"
             )
-        report("packing the bitstream")
+        progress("packing the bitstream", 0, None)
         run_tool(packing, scratch)
         write_together({file: (scratch / file.name).read_bytes() for file in files})
     return Build(identity, baud, files, use, ring_words, files[0], round(fmax_mhz, 2))

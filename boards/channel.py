@@ -16,7 +16,7 @@ from ..hdl.link.protocol import (
     REPLY_HEADER,
     REPLY_MARK,
     REQUEST_HEADER,
-    WINDOW,
+    SLOTS,
     frame,
     unescape,
     unframe,
@@ -109,7 +109,7 @@ class Channel:
         in_flight: list[_Pending] = []
         self._in_step = False
         while True:
-            while len(in_flight) < WINDOW and (pending := next(queued, None)):
+            while len(in_flight) < SLOTS and (pending := next(queued, None)):
                 in_order.append(pending)
                 in_flight.append(pending)
                 self._send(pending)

@@ -12,7 +12,7 @@ class Board:
 
     `loader` is openFPGALoader's name for the board. Without `loads_ram`, the programmer is wired to the
     flash memory alone. `max_baud` is the limit of the board's USB bridge. A learner has a ring of
-    `ring_words`, if there is room for one, and its population may leave room for only `learning_weights`.
+    `ring_words`, if one fits, and its population may cut the capacity to `learning_weights`.
     """
 
     name: str
@@ -25,7 +25,7 @@ class Board:
     ring_words: int = 0
     learning_weights: int | None = None
 
-    def room(self, learn: bool) -> tuple[Capacity, int]:
+    def capacities(self, learn: bool) -> tuple[Capacity, int]:
         """The capacity and the ring's words, with or without a learner."""
         if not learn:
             return self.capacity, 0

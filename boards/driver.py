@@ -137,7 +137,7 @@ class Driver:
         return Identity.unpack(data)
 
     def image_parts(self, model: Model) -> list[tuple[int, bytes]]:
-        """The image by offset, without the room for links that this model does not have."""
+        """The image by offset, without the capacity for links that this model does not have."""
         capacity, lanes = self.identity.capacity, self.identity.lanes
         image, layout = capacity.image(model.network, lanes), ImageLayout(capacity, lanes)
         links_end = len(model.shape.links) * layout.link_bytes

@@ -3,16 +3,15 @@
 import json
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+from ..support.progress import Progress
 
-# Called with what is being done, the steps done and the steps in all (None when unknown).
-Progress = Callable[[str, int, int | None], None]
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 
 
 def say(message: str) -> None:

@@ -1,29 +1,31 @@
 """The options that say which core to make. A decorated command gets them as one argument, `core`."""
 
-import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
-from .link import learn_option
+from ..support.errors import InputError
+from .options import dsp_option, lanes_option, learn_option, option_group
 
 if TYPE_CHECKING:
     from ..hdl.options import CoreOptions
 
-_OPTIONS = (
+
+def checked_core(**fields: Any) -> "CoreOptions":
+    from ..hdl.options import CoreOptions
+
+    if fields["frozen"] and not fields["dsp"]:
+        raise InputError("a frozen core never uses DSP blocks; leave out --no-dsp")
+    return CoreOptions(**fields)
+
+
+core_options = option_group(
+    lambda **values: {"core": checked_core(**values)},
     click.option("--frozen", is_flag=True, help="Make the weights constants: one row a clock, no RAM."),
-    click.option("--lanes", type=int, default=1, metavar="N", help="Units that are summed at once."),
-    click.option(
-        "--no-dsp",
-        "dsp",
-        flag_value=False,
-        default=True,
-        show_default=False,
-        help="Use small adders and a serial multiplier.",
-    ),
+    lanes_option,
+    dsp_option,
     click.option(
         "--bus", type=click.Choice(["plain", "axi-lite"]), default="plain", help="How weights are loaded."
     ),
@@ -31,32 +33,6 @@ _OPTIONS = (
     learn_option,
     click.option("--name", default="pisigma_core", help="The name of the module and of its files."),
 )
-
-
-def core_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(command)
-    def with_core(*arguments: Any, **given: Any) -> Any:
-        from ..hdl.options import CoreOptions
-        from ..model import InputError
-
-        chosen = {name: given.pop(name) for name in CoreOptions.__struct_fields__}
-        if chosen["frozen"] and not chosen["dsp"]:
-            raise InputError("a frozen core never uses DSP blocks; leave out --no-dsp")
-        return command(*arguments, core=CoreOptions(**chosen), **given)
-
-    for option in reversed(_OPTIONS):
-        option(with_core)
-    return with_core
-
-
-def given_options(names: Iterable[str]) -> dict[str, Any]:
-    """The values of those of the running command's parameters that the user gave."""
-    context = click.get_current_context()
-    return {
-        name: context.params[name]
-        for name in names
-        if context.get_parameter_source(name) is not ParameterSource.DEFAULT
-    }
 
 
 def spelled(name: str) -> str:
@@ -73,7 +49,6 @@ def find_core(place: Path, name: str | None) -> tuple[Path, str]:
     """A written core's file and text. In a folder: the one named, else the default one or the only one."""
     from ..hdl.header import options_in
     from ..hdl.options import DEFAULT_NAME
-    from ..model import InputError
 
     def text(file: Path) -> str:
         try:

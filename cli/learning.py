@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .console import Progress
+from ..support.progress import Progress
 
 if TYPE_CHECKING:
-    from ..hdl.options import CoreOptions
-    from ..model import Model
+    from ..hdl.assembly import Assembly
     from ..sim.verify import Verdict
     from ..trainer.data.dataset import Dataset
 
@@ -16,15 +15,10 @@ _ROWS, _MOST_GENERATIONS, _WEIGHT_GENERATIONS = 6, 6, 1000
 
 
 def check_learner(
-    model: "Model",
-    data: "Dataset",
-    core: "CoreOptions",
-    verilog: Path | None,
-    verdict: "Verdict",
-    report: Progress,
+    assembly: "Assembly", data: "Dataset", verilog: Path | None, verdict: "Verdict", report: Progress
 ) -> int:
     """The generations checked: none if the core has no learner, or already answers wrongly."""
-    if not core.learn or verdict.mismatches:
+    if not assembly.learner or verdict.mismatches:
         return 0
     import msgspec
     import numpy as np
@@ -35,25 +29,21 @@ def check_learner(
     from ..trainer.learning.defaults import default_controls
     from ..trainer.learning.twin import Twin
 
+    model = assembly.model
     rows = data.take(np.linspace(0, len(data) - 1, _ROWS).round().astype(int))
     inputs = model.encoder.encode(rows.named(model.encoder.names))
-    scores, classes = model.network.scores(inputs), model.shape.classes
+    scores, task = model.network.scores(inputs), model.task
     # Labels that the model gets wrong leave it something to learn.
     reach = 2 ** (LABEL_BITS - 1) - 1
-    labels = (decide(scores) + 1) % classes if classes else (100 - scores[:, 0]).clip(-reach, reach)
+    labels = (
+        (decide(scores) + 1) % task.classes if task.classifies else (100 - scores[:, 0]).clip(-reach, reach)
+    )
     samples = np.column_stack([labels, inputs]).astype(np.int16)
     controls = default_controls(model, samples)
     shift = max(controls.shift, int(np.ptp(scores, axis=1).max() + np.abs(scores).max()).bit_length() - 7)
     controls = msgspec.structs.replace(controls, toll=0, shift=min(shift, 15))
     generations = min(max(_WEIGHT_GENERATIONS // model.shape.weights, 1), _MOST_GENERATIONS)
     report("Simulating the learner", 0, None)
-    verify_learning(
-        model,
-        core,
-        Twin(model.network),
-        controls,
-        [samples] + [samples[:0]] * generations,
-        verilog,
-        verdict.simulator,
-    )
+    added = [samples] + [samples[:0]] * generations
+    verify_learning(assembly, Twin(model.network), controls, added, verilog, verdict.simulator)
     return generations

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from ..support.files import check_output, write_together
 from ..trainer.data.dataset import Dataset
-from .answers import answers_for
 from .scoring import score
 
 if TYPE_CHECKING:
@@ -29,8 +28,8 @@ def write_front(
         model, path = point.model, folder / f"luts-{point.luts:05}.json"
         check_output(path, inputs)
         files[path] = model.to_json()
-        scored = score(model, test, answers_for(model, test, None, 0, scores=False))
-        measure, form = ("accuracy", ".2%") if model.task.classifies else ("r2", ".4f")
+        scored = score(model, test)
+        measure, form = model.task.measure, ".2%" if model.task.classifies else ".4f"
         entries.append(
             {
                 "model": path.name,

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Coded, Model, decide
+from ..model import Coded, Model
 from ..support.wording import counted, listed
 from ..trainer.data.dataset import Dataset
-from ..trainer.data.metrics import deviation, r_squared, rms, wilson_interval
+from ..trainer.data.metrics import accuracy_with_interval, deviation, r_squared, rms
+from ..trainer.data.prediction import predict
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,12 @@ class Score:
     brief: str
 
 
-def score(model: Model, data: Dataset, answers: np.ndarray) -> Score:
-    """`answers` are [row, output] scores, or class indices."""
+def score(model: Model, data: Dataset, answers: np.ndarray | None = None) -> Score:
+    """`answers` are as `predict` gives them, and by default come from it."""
     assert data.labels is not None
+    answers = predict(model, data) if answers is None else answers
     if isinstance(data.labels, Coded):
-        return _classification(model, data.labels, decide(answers) if answers.ndim == 2 else answers)
+        return _classification(model, data.labels, answers)
     predicted = model.target.values(answers)
     r2, rmse = r_squared(data.labels, predicted), rms(data.labels - predicted)
     spread, largest = deviation(data.labels), float(np.abs(data.labels - predicted).max())
@@ -43,15 +45,14 @@ def score(model: Model, data: Dataset, answers: np.ndarray) -> Score:
 
 def _classification(model: Model, labels: Coded, predicted: np.ndarray) -> Score:
     right = labels.positions_in(model.target.classes) == predicted
-    rows, correct = len(right), int(right.sum())
-    low, high = wilson_interval(correct, rows)
+    rows, (accuracy, low, high) = len(right), accuracy_with_interval(right)
     totals = np.bincount(labels.codes, minlength=len(labels.levels)).tolist()
     hits = np.bincount(labels.codes[right], minlength=len(labels.levels)).tolist()
     present = [entry for entry in zip(labels.levels, hits, totals, strict=True) if entry[2]]
     commonest, _, most = max(present, key=lambda entry: entry[2])
     weakest, found, its_rows = min(present, key=lambda entry: entry[1] / entry[2])
     result = {
-        "accuracy": correct / rows,
+        "accuracy": accuracy,
         "rows": rows,
         "interval": [low, high],
         "recall": {name: hit / total for name, hit, total in present},
@@ -59,20 +60,20 @@ def _classification(model: Model, labels: Coded, predicted: np.ndarray) -> Score
         "weakest_class": weakest,
         "weakest_recall": found / its_rows,
     }
-    accuracy = f"{correct / rows:.2%} on {counted(rows, 'row')} (95% interval {low:.1%} to {high:.1%})"
+    text = f"{accuracy:.2%} on {counted(rows, 'row')} (95% interval {low:.1%} to {high:.1%})"
     recall = [
         ("" if index else "Recall", f"{hit / total:6.1%}  {name} ({hit:,} of {total:,})")
         for index, (name, hit, total) in enumerate(present)
     ]
     summary = [
-        ("Accuracy", accuracy),
+        ("Accuracy", text),
         ("Baseline", f"{most / rows:.2%}, by always answering {listed([commonest])}"),
         (
             "Weakest",
             f"{listed([weakest])}, with a recall of {found / its_rows:.1%} ({found:,} of {its_rows:,})",
         ),
     ]
-    brief = f"{correct / rows:.2%} (baseline {most / rows:.2%}, weakest recall {found / its_rows:.1%})"
+    brief = f"{accuracy:.2%} (baseline {most / rows:.2%}, weakest recall {found / its_rows:.1%})"
     return Score(result, summary, recall, brief)
 
 

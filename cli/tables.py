@@ -1,19 +1,17 @@
 """The options that say how to read a table. A decorated command gets them as one argument, `reading`."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-_Command = Callable[..., Any]
+from .options import Decorator, option_group
 
 
-def _repeatable(name: str, metavar: str, text: str) -> Callable[[_Command], _Command]:
+def _repeatable(name: str, metavar: str, text: str) -> Decorator:
     return click.option(name, metavar=metavar, multiple=True, help=text)
 
 
-def _single(name: str, default: Any = None, **settings: Any) -> Callable[[_Command], _Command]:
+def _single(name: str, default: Any = None, **settings: Any) -> Decorator:
     """An option that refuses a second value, where click would silently keep the last."""
 
     def only(context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
@@ -67,22 +65,11 @@ _FORM = (
 )
 
 
-def _gathering(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _Command]:
-    def decorate(command: _Command) -> _Command:
-        @functools.wraps(command)
-        def with_reading(*arguments: Any, **given: Any) -> Any:
-            from ..trainer.tables import ReadOptions
+def _reading(**values: Any) -> dict[str, Any]:
+    from ..trainer.tables import ReadOptions
 
-            chosen = {name: given.pop(name) for name in names}
-            return command(*arguments, reading=ReadOptions(**chosen), **given)
-
-        for option in reversed(options):
-            option(with_reading)
-        names = [parameter.name for parameter in vars(with_reading)["__click_params__"][-len(options) :]]
-        return with_reading
-
-    return decorate
+    return {"reading": ReadOptions(**values)}
 
 
-training_table_options = _gathering(*_MEANING, *_FORM)
-prediction_table_options = _gathering(_LABEL, *_SETTLED, *_FORM)
+training_table_options = option_group(_reading, *_MEANING, *_FORM)
+prediction_table_options = option_group(_reading, _LABEL, *_SETTLED, *_FORM)

@@ -17,7 +17,6 @@ from ..trainer.data.first_release import split_for
 from ..trainer.data.splits import Split
 from ..trainer.settings import Settings
 from ..trainer.tables import ReadOptions, Table, read_like, read_training
-from .answers import answers_for
 from .cluster import joined, stopping_on_signals
 from .console import progress, say
 from .pareto import FRONT_FILE, front_folder, write_front
@@ -90,7 +89,7 @@ def train_and_save(
         say(f"Stopped early; this is the best model so far.{kept}{resume}")
     for line in surprise_lines(model, tables.test):
         say(f"In the {tables.scored_on}: {line}")
-    scored, shape = score(model, tables.test, answers_for(model, tables.test, None, 0, False)), model.shape
+    scored, shape = score(model, tables.test), model.shape
     dealt = tables.split.describe(tables.source.data)
     result = scored.result | {
         "scored_on": tables.scored_on,

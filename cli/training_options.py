@@ -1,7 +1,5 @@
 """The options of `train` and `run`, made from the trainer's own list of settings."""
 
-import functools
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -9,10 +7,9 @@ import click
 
 from ..support.errors import InputError, require_between
 from ..trainer.settings import Settings
+from .options import Decorator, given_options, option_group
 
-_Command = Callable[..., Any]
 _MAX_HOLDOUT = 0.9
-_DEFAULT = click.core.ParameterSource.DEFAULT
 _SHORT_NAMES = {"f": ["-F"], "cr": ["--CR"], "k": ["-K"], "jobs": ["-j"], "asynchronous": ["--async"]}
 
 
@@ -24,7 +21,7 @@ class Scoring:
     holdout: float
 
 
-def _setting_option(setting: Any) -> Callable[[_Command], _Command]:
+def _setting_option(setting: Any) -> Decorator:
     kind = setting.metadata["kind"]
     names = ["--" + setting.name.replace("_", "-"), *_SHORT_NAMES.get(setting.name, []), setting.name]
     form: dict[str, Any] = {"type": kind}
@@ -35,7 +32,17 @@ def _setting_option(setting: Any) -> Callable[[_Command], _Command]:
     return click.option(*names, default=setting.default, help=setting.metadata["help"], **form)
 
 
-_OPTIONS = (
+def _gather(test: str | None, holdout: float, pareto: str | None, **values: Any) -> dict[str, Any]:
+    require_between("--holdout", holdout, 0, _MAX_HOLDOUT)
+    if test and holdout and given_options(["holdout"]):
+        raise InputError("--test gives the rows to score, so none are held out; leave out --holdout")
+    settings = Settings(**values).checked()
+    settings.refuse_ignored(area=pareto is not None)
+    return {"settings": settings, "scoring": Scoring(test, holdout), "pareto": pareto}
+
+
+training_options = option_group(
+    _gather,
     click.option("--test", metavar="FILE", help="Train on all of DATA, and score on this table."),
     click.option(
         "--holdout",
@@ -53,22 +60,3 @@ _OPTIONS = (
     ),
     *map(_setting_option, fields(Settings)),
 )
-
-
-def training_options(command: _Command) -> _Command:
-    """The decorated command gets them as the arguments `settings`, `scoring` and `pareto`."""
-
-    @functools.wraps(command)
-    def gathered(*arguments: Any, test: str | None, holdout: float, **given: Any) -> Any:
-        require_between("--holdout", holdout, 0, _MAX_HOLDOUT)
-        if test and holdout and click.get_current_context().get_parameter_source("holdout") is not _DEFAULT:
-            raise InputError("--test gives the rows to score, so none are held out; leave out --holdout")
-        settings = Settings(
-            **{setting.name: given.pop(setting.name) for setting in fields(Settings)}
-        ).checked()
-        settings.refuse_ignored(area=given["pareto"] is not None)
-        return command(*arguments, settings=settings, scoring=Scoring(test, holdout), **given)
-
-    for option in reversed(_OPTIONS):
-        option(gathered)
-    return gathered

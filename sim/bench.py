@@ -23,7 +23,7 @@ from cocotbext.axi import (
     AxiStreamSource,
 )
 
-from .bench_setup import JOB_FILE, RECORD_FILE, Beats, BenchSetup, LearningJob, Reload
+from .bench_setup import RECORD_FILE, SETUP_FILE, Beats, BenchSetup, LearningSetup, Reload
 
 PERIOD = 10
 # Cycles of a row that is cheap to keep the source waiting on always, and of one that is too dear ever.
@@ -201,7 +201,7 @@ class Bench:
             dut.load_write.value = 0
 
 
-def check_ports(dut: Any, job: BenchSetup | LearningJob) -> None:
+def check_ports(dut: Any, job: BenchSetup | LearningSetup) -> None:
     for port, (direction, width) in job.ports.items():
         if not hasattr(dut, port):
             raise Fault(f"it has no port {port}; was it written with other options?")
@@ -213,7 +213,7 @@ def check_ports(dut: Any, job: BenchSetup | LearningJob) -> None:
 
 async def run_job(dut: Any, bench: Callable[[Any, Any, TextIO], Any]) -> None:
     """Run `bench` on the job in the working folder. A fault goes into the record."""
-    job = pickle.loads(Path(JOB_FILE).read_bytes())
+    job = pickle.loads(Path(SETUP_FILE).read_bytes())
     with Path(RECORD_FILE).open("w") as record:
         try:
             check_ports(dut, job)

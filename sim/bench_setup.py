@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-JOB_FILE = "job.pickle"
+SETUP_FILE = "setup.pickle"
 RECORD_FILE = "record.txt"
 
 Beats = list[int]
@@ -45,7 +45,7 @@ class Generation:
 
 
 @dataclass(frozen=True)
-class LearningJob:
+class LearningSetup:
     """`registers` are AXI-Lite addresses, or None for plain ports. A member's weights are at `addresses`."""
 
     ports: dict[str, tuple[str, int]]

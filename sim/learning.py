@@ -12,10 +12,9 @@ from ..hdl.flashable.image import weight_words
 from ..hdl.learner.axi_lite import LearningAxiLite
 from ..hdl.learner.sizes import worst_delay
 from ..hdl.lib.verilog import ports_of
-from ..hdl.options import CoreOptions
-from ..model import CheckError, Model, Network
+from ..model import CheckError, Network
 from ..model.learning import MEMBERS, Controls, Learner
-from .bench_setup import JOB_FILE, RECORD_FILE, Generation, LearningJob
+from .bench_setup import RECORD_FILE, SETUP_FILE, Generation, LearningSetup
 from .simulators import Simulation, Simulator
 from .verify import read_record
 
@@ -23,8 +22,7 @@ _QUIET_SECONDS = 120
 
 
 def verify_learning(
-    model: Model,
-    options: CoreOptions,
+    assembly: Assembly,
     twin: Learner,
     controls: Controls,
     samples: Sequence[np.ndarray],
@@ -36,9 +34,8 @@ def verify_learning(
     `samples` has the rows to start with, and then those to add before each generation. All along, the core
     must answer a row as weights that it has served would, and in time. Gives the longest delay seen.
     """
-    design = Assembly(model, options)
-    assert design.learner
-    core, shape, schedule = design.core, model.shape, design.learner.core.schedule
+    assert assembly.learner
+    core, shape, schedule = assembly.core, assembly.model.shape, assembly.learner.core.schedule
     question = samples[0][:1, 1:]
 
     def answer(network: Network) -> list[int]:
@@ -66,7 +63,7 @@ def verify_learning(
         generations.append(
             Generation(
                 words=(
-                    added.ravel().astype(int) % (1 << ports_of(design.learner)["s_sample_tdata"][1])
+                    added.ravel().astype(int) % (1 << ports_of(assembly.learner)["s_sample_tdata"][1])
                 ).tolist(),
                 budget=index * MEMBERS,
                 status={name: getattr(status, name) for name in ("trials", "best", "best_loss")},
@@ -75,13 +72,13 @@ def verify_learning(
             )
         )
     work = (controls.window + 2) * (core.cycles_per_row + core.latency + 20) + 20 * shape.weights
-    job = LearningJob(
+    job = LearningSetup(
         ports=ports_of(core),
-        registers=design.bus.registers if isinstance(design.bus, LearningAxiLite) else None,
+        registers=assembly.bus.registers if isinstance(assembly.bus, LearningAxiLite) else None,
         controls={
             name: value
             for name, value in controls.registers(shape).items()
-            if name in design.learner.controls
+            if name in assembly.learner.controls
         },
         addresses=addresses.tolist(),
         generations=generations,
@@ -91,11 +88,11 @@ def verify_learning(
         evaluation_cycles=work,
     )
     with tempfile.TemporaryDirectory(prefix="pisigma-") as name:
-        folder, file = Path(name), f"{options.name}.v"
-        (folder / file).write_bytes(verilog.read_bytes() if verilog else design.verilog.encode())
-        (folder / JOB_FILE).write_bytes(pickle.dumps(job))
+        folder, file = Path(name), f"{assembly.options.name}.v"
+        (folder / file).write_bytes(verilog.read_bytes() if verilog else assembly.verilog.encode())
+        (folder / SETUP_FILE).write_bytes(pickle.dumps(job))
         (folder / RECORD_FILE).touch()
-        simulation = Simulation(simulator, folder, [file], options.name)
+        simulation = Simulation(simulator, folder, [file], assembly.options.name)
         try:
             simulation.build()
             log = simulation.run(

@@ -8,7 +8,7 @@ from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge, SimTimeoutErro
 from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamFrame
 
 from .bench import PERIOD, Fault, cycles, run_job, stream_ends
-from .bench_setup import Generation, LearningJob
+from .bench_setup import Generation, LearningSetup
 
 # A generation with a refresh is 17 evaluations, and answering takes time from them.
 _PATIENCE_EVALUATIONS = 100
@@ -64,7 +64,7 @@ class Registers:
 
 
 class LearningBench:
-    def __init__(self, dut: Any, job: LearningJob, record: Any) -> None:
+    def __init__(self, dut: Any, job: LearningSetup, record: Any) -> None:
         self.dut, self.job, self.record = dut, job, record
         self.source, self.sink = stream_ends(dut)
         self.learner = Registers(dut, job.registers) if job.registers else Ports(dut)

@@ -3,10 +3,10 @@
 import pickle
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,10 @@ from ..hdl.lib.verilog import ports_of
 from ..hdl.options import CoreOptions
 from ..model import CheckError, InputError, Model, Network, Values
 from ..support.files import write_atomically
-from .bench_setup import JOB_FILE, RECORD_FILE, Beats, BenchSetup, Reload
+from ..support.progress import Progress, silent
+from .bench_setup import RECORD_FILE, SETUP_FILE, Beats, BenchSetup, Reload
 from .budget import Budget
 from .simulators import BuildError, Simulation, Simulator
-
-Progress = Callable[[str, int, int | None], None]
 
 _TIMED_ROWS = 3
 _SHOWN_SCORES = 40
@@ -55,46 +54,57 @@ class _Case(NamedTuple):
     expected: Beats
 
 
+def assemble_for(model: Model, options: CoreOptions, verilog: Path | None) -> Assembly:
+    """The core to compare `verilog` with. If the model can have no such core, the file fails its check."""
+    try:
+        return Assembly(model, options)
+    except InputError as error:
+        if verilog:
+            raise CheckError(f"{verilog} was not written for this model: {error}") from None
+        raise
+
+
 def verify(
-    model: Model,
+    model: Model, columns: Sequence[Values], options: CoreOptions, verilog: Path | None = None, **how: Any
+) -> Verdict:
+    """`verify_assembly`, for a core that is not yet assembled."""
+    return verify_assembly(assemble_for(model, options, verilog), columns, verilog, **how)
+
+
+def verify_assembly(
+    assembly: Assembly,
     columns: Sequence[Values],
-    options: CoreOptions,
     verilog: Path | None = None,
     *,
     seconds: float | None = 60,
     simulator: Simulator | None = None,
     waves: Path | None = None,
-    progress: Progress = lambda stage, done, total: None,
+    progress: Progress = silent,
 ) -> Verdict:
     """Simulate the file `verilog`, or a fresh one, on the values of the encoder's `columns`.
 
     A table that would take more than about `seconds` is sampled evenly. Wrong answers are counted in the
     verdict. Verilog that does not compile, has other ports or hangs is a `CheckError`.
     """
+    model, options = assembly.model, assembly.options
     try:
-        design = Assembly(model, options)
-    except InputError as error:
-        if verilog:
-            raise CheckError(f"{verilog} was not written for this model: {error}") from None
-        raise
-    try:
-        source = verilog.read_bytes() if verilog else design.verilog.encode()
+        source = verilog.read_bytes() if verilog else assembly.verilog.encode()
     except OSError as error:
         raise InputError(f"cannot read {verilog}: {error.strerror}") from None
-    if design.raw:
+    if assembly.raw:
         # Rows that the sample leaves out must fit the port too.
-        design.raw.check(columns)
-    budget = Budget.of(design, source, len(columns[0]), seconds, simulator, waves is not None)
+        assembly.raw.check(columns)
+    budget = Budget.of(assembly, source, len(columns[0]), seconds, simulator, waves is not None)
     chosen = np.linspace(0, len(columns[0]) - 1, budget.rows).round().astype(int)
-    table = design.table_rows([column[chosen] for column in columns])
+    table = assembly.table_rows([column[chosen] for column in columns])
     job, cases = _plan(
-        design, budget, _cases(design, model.network, table, [f"row {row + 1:,}" for row in chosen])
+        assembly, budget, _cases(assembly, model.network, table, [f"row {row + 1:,}" for row in chosen])
     )
 
     with tempfile.TemporaryDirectory(prefix="pisigma-") as name:
         folder, file = Path(name), f"{options.name}.v"
         (folder / file).write_bytes(source)
-        (folder / JOB_FILE).write_bytes(pickle.dumps(job))
+        (folder / SETUP_FILE).write_bytes(pickle.dumps(job))
         dump = waves and ("waves.fst" if waves.suffix == ".fst" else "waves.vcd")
         simulation = Simulation(budget.simulator, folder, [file], options.name, dump)
         try:
@@ -103,7 +113,7 @@ def verify(
             if isinstance(error, BuildError) and budget.simulator == "verilator" and not simulator:
                 # Verilator's makefiles fail on a path with a space, and nobody asked for Verilator.
                 how = {"seconds": seconds, "waves": waves, "progress": progress}
-                return verify(model, columns, options, verilog, simulator="icarus", **how)
+                return verify_assembly(assembly, columns, verilog, simulator="icarus", **how)
             raise CheckError(f"{verilog or file}: {error}") from None
         finally:
             if waves and dump and (folder / dump).exists():
@@ -118,7 +128,7 @@ def verify(
         table_rows=len(columns[0]),
         extreme_rows=len(cases) - budget.rows,
         mismatches=len(wrong),
-        first_mismatch=_difference(design, *wrong[0]) if wrong else None,
+        first_mismatch=_difference(assembly, *wrong[0]) if wrong else None,
         cycles_per_row=cycles_per_row,
         latency=latency,
         reloaded=job.reload is not None,
@@ -126,20 +136,20 @@ def verify(
     )
 
 
-def _cases(design: Assembly, network: Network, rows: Stimulus, names: Sequence[str]) -> list[_Case]:
-    packing = design.core.packing
+def _cases(assembly: Assembly, network: Network, rows: Stimulus, names: Sequence[str]) -> list[_Case]:
+    packing = assembly.core.packing
     expected = packing.expected(network.scores(rows.encoded))
     return list(map(_Case, names, packing.pack(rows.sent), expected))
 
 
-def _plan(design: Assembly, budget: Budget, table: list[_Case]) -> tuple[BenchSetup, list[_Case]]:
+def _plan(assembly: Assembly, budget: Budget, table: list[_Case]) -> tuple[BenchSetup, list[_Case]]:
     """The bench's job, and the cases in the order of their answers."""
-    core, options, network = design.core, design.options, design.model.network
-    rows = design.extreme_rows(budget.extreme_rows)
+    core, options, network = assembly.core, assembly.options, assembly.model.network
+    rows = assembly.extreme_rows(budget.extreme_rows)
 
     def extremes(weights: Network, occasion: str = "") -> list[_Case]:
         names = [f"extreme row {row + 1}{occasion}" for row in range(budget.extreme_rows)]
-        return _cases(design, weights, rows, names)
+        return _cases(assembly, weights, rows, names)
 
     def beats(cases: Sequence[_Case]) -> list[Beats]:
         return [case.sent for case in cases]
@@ -153,7 +163,7 @@ def _plan(design: Assembly, budget: Budget, table: list[_Case]) -> tuple[BenchSe
         old, new = extremes(network, " during a load")[-3:], extremes(other, " after a load")[::-2]
         image = weight_image(other, options.lanes, options.dsp)
         reload = Reload(
-            image, beats(old), beats(new), design.bus.spare_bank if design.bus else 0, axi_lite.CONTROL
+            image, beats(old), beats(new), assembly.bus.spare_bank if assembly.bus else 0, axi_lite.CONTROL
         )
         cases += old + new
     job = BenchSetup(
@@ -203,15 +213,15 @@ def read_record(simulation: Simulation, log: str) -> list[list[str]]:
     raise CheckError(f"the simulation stopped early: {cause[:200] or 'no reason was given'}")
 
 
-def _difference(design: Assembly, case: _Case, answer: Beats) -> str:
+def _difference(assembly: Assembly, case: _Case, answer: Beats) -> str:
     def describe(beats: Beats) -> str:
-        packing, classes = design.core.packing, design.model.target.classes
+        packing, classes = assembly.core.packing, assembly.model.target.classes
         winner, scores = packing.unpack(beats)
         listed = [*map(str, scores[:_SHOWN_SCORES]), *["..."] * (len(scores) > _SHOWN_SCORES)]
         shown = f"{'sign' if packing.signs_only else 'scores'} {' '.join(listed)}"
-        return (
-            f"class {classes[winner] if winner < len(classes) else winner!r}, {shown}" if classes else shown
-        )
+        if not assembly.model.task.classifies:
+            return shown
+        return f"class {classes[winner] if winner < len(classes) else winner!r}, {shown}"
 
     return (
         f"first at {case.name}: the model gives {describe(case.expected)}; the core gives {describe(answer)}"

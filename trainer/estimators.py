@@ -27,13 +27,11 @@ from .cluster.stopping import Stop
 from .cluster.workers import Workers
 from .data.dataset import Dataset, distinct_names
 from .data.frames import columns_of, marked, typed
-from .data.prediction import compiled_scores
+from .data.prediction import column_scores
 from .job import Job
 from .settings import Options, Settings
 from .training import train
 
-# Rows whose columns are encoded while they are still in the cache.
-_CELLS_AT_ONCE = 1 << 17
 _SPARSE_CELLS_AT_ONCE = 1 << 24
 
 
@@ -105,12 +103,7 @@ class _PiSigma(Options, BaseEstimator):
         validate_data(self, X, skip_check_array=True, reset=False)
         by_name, encoder = dict(zip(self._names(), columns, strict=True)), self.model_.encoder
         values = [typed(by_name[c.name], c.name, isinstance(c, Category)) for c in encoder.columns]
-        rows = max(_CELLS_AT_ONCE // len(columns), 2048)
-        parts = (
-            encoder.encode([v[first : first + rows] for v in values])
-            for first in range(0, len(values[0]), rows)
-        )
-        return np.concatenate([compiled_scores(self.model_.network, inputs) for inputs in parts])
+        return column_scores(self.model_, values)
 
 
 def _checked_weights(sample_weight: Any, labels: np.ndarray) -> np.ndarray | None:

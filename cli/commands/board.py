@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from ..console import json_option, say
-from ..link import lanes_option, learn_option
+from ..options import lanes_option, learn_option
 
 
 @click.command()
@@ -39,7 +39,7 @@ def command(
     from ...sim.virtual_ports import serve_pty, serve_socket
 
     like = find_board(name) if name else None
-    capacity, ring_words = like.room(learn) if like else (CAPACITY, RING_WORDS * learn)
+    capacity, ring_words = like.capacities(learn) if like else (CAPACITY, RING_WORDS * learn)
     model = Model.load(model_file) if model_file else None
     if model:
         capacity.check(model.shape)

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from ..console import json_option, progress, show
-from ..link import baud_option, lanes_option, learn_option
+from ..link import baud_option
+from ..options import lanes_option, learn_option
 
 
 @click.command()
@@ -34,13 +35,5 @@ def command(
     board = check_board(name)
     model = Model.load(model_file) if model_file else None
     with progress() as report:
-        build = build_bitstream(
-            board,
-            out,
-            model,
-            lanes=lanes,
-            learn=learn,
-            baud=baud,
-            report=lambda stage: report(stage, 0, None),
-        )
+        build = build_bitstream(board, out, model, lanes=lanes, learn=learn, baud=baud, progress=report)
     show(build.result(), build.summary(), as_json)

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from ..console import json_option, say, show
-from ..core import contradicted, find_core, given_options, spelled
+from ..core import contradicted, find_core, spelled
+from ..options import dsp_option, given_options, lanes_option
 
 
 @click.command("export")
@@ -24,15 +25,8 @@ from ..core import contradicted, find_core, given_options, spelled
 @click.option(
     "--name", default="pisigma", help="With --c: the prefix of the header's names. With --for: which core."
 )
-@click.option("--lanes", type=int, default=1, help="With --mem: the lanes of the core that it is for.")
-@click.option(
-    "--no-dsp",
-    "dsp",
-    flag_value=False,
-    default=True,
-    show_default=False,
-    help="With --mem: it is for a core made with --no-dsp.",
-)
+@lanes_option
+@dsp_option
 @json_option
 def command(
     model_path: str,
@@ -47,6 +41,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Write a model as a C header or a memory file, to FILE or else to standard output.
+
+    With --mem, --lanes and --no-dsp describe the core that the weights are for.
 
     \b
     Examples:

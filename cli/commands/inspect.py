@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..console import json_option, show
+from ..options import dsp_option, lanes_option
 
 if TYPE_CHECKING:
     from ...model.area import Estimate
@@ -13,11 +14,11 @@ if TYPE_CHECKING:
 
 @click.command("inspect")
 @click.argument("model_file", metavar="MODEL")
-@click.option("--lanes", type=int, default=1, help="Estimate the flashable core with this many lanes.")
-@click.option("--no-dsp", is_flag=True, help="Estimate the flashable core for a part without DSP blocks.")
+@lanes_option
+@dsp_option
 @click.option("--frozen", is_flag=True, help="Put the frozen core at the top of --json, as --max-luts does.")
 @json_option
-def command(model_file: str, lanes: int, no_dsp: bool, frozen: bool, as_json: bool) -> None:
+def command(model_file: str, lanes: int, dsp: bool, frozen: bool, as_json: bool) -> None:
     """Describe MODEL, and estimate the size and speed of both cores on an iCE40, with no synthesis.
 
     \b
@@ -31,14 +32,12 @@ def command(model_file: str, lanes: int, no_dsp: bool, frozen: bool, as_json: bo
 
     model = Model.load(model_file)
     shape, network, classes = model.shape, model.network, list(model.target.classes)
-    cores = {"flashable": flashable_estimate(shape, lanes, not no_dsp), "frozen": frozen_estimate(network)}
+    cores = {"flashable": flashable_estimate(shape, lanes, dsp), "frozen": frozen_estimate(network)}
     core = (
-        "frozen"
-        if frozen or ("max_luts" in model.history.settings and lanes == 1 and not no_dsp)
-        else "flashable"
+        "frozen" if frozen or ("max_luts" in model.history.settings and lanes == 1 and dsp) else "flashable"
     )
     result = {
-        "task": "classify" if classes else "regress",
+        "task": "classify" if model.task.classifies else "regress",
         "label": model.target.name,
         "classes": classes,
         "columns": model.encoder.names,
@@ -54,9 +53,9 @@ def command(model_file: str, lanes: int, no_dsp: bool, frozen: bool, as_json: bo
         **asdict(cores[core]),
         **{name: asdict(estimate) for name, estimate in cores.items()},
     }
-    answer = f"one of {len(classes):,} classes: {listed(classes)}" if classes else "a number"
+    answer = f"one of {len(classes):,} classes: {listed(classes)}" if model.task.classifies else "a number"
     links = f", and {counted(len(shape.links), 'link')}" if shape.links else ""
-    options = f" (--lanes {lanes}{' --no-dsp' if no_dsp else ''})"
+    options = f" (--lanes {lanes}{'' if dsp else ' --no-dsp'})"
     summary = [
         ("Predicts", f"{listed([model.target.name])}, {answer}"),
         ("Columns", f"{len(model.encoder.names):,}: {listed(model.encoder.names)}"),

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..console import json_option, progress, say, show
-from ..core import given_options
 from ..link import PORT_HELP, baud_option
+from ..options import given_options
 from ..tables import prediction_table_options
 
 if TYPE_CHECKING:
@@ -86,7 +86,6 @@ def command(
     from ...model.history import History
     from ...model.learning import row_losses
     from ...support.files import check_output
-    from ...trainer.data.prediction import scores
     from ...trainer.learning.defaults import blank, default_controls, rows_to_store, samples_of
     from ...trainer.tables import read_for
     from ..scoring import score, surprise_lines
@@ -106,10 +105,10 @@ def command(
     samples, data = samples_of(model, table.data), table.data
 
     with ExitStack() as stack:
-        learners, room, clock_hz = (
+        learners, capacity, clock_hz = (
             _boards(model, ports, baud, stack) if ports else _twins(model, islands or 1)
         )
-        limit = min(room, most_rows or room)
+        limit = min(capacity, most_rows or capacity)
         chosen = rows_to_store(samples[:, 0], model.target.classes, limit, seed, fresh)
         distinct, copies = np.unique(chosen, return_counts=True)
         if len(distinct) < len(chosen) or len(chosen) < min(limit, len(samples)):
@@ -118,9 +117,9 @@ def command(
                 f"They are {len(distinct):,} of the table's {len(samples):,}."
             )
         elif len(chosen) < len(samples):
-            why = "" if len(chosen) < room else ", which is all that the learner's memory holds"
+            why = "" if len(chosen) < capacity else ", which is all that the learner's memory holds"
             say(f"Took a stratified sample of {len(chosen):,} of the {len(samples):,} rows{why}.")
-        data, inputs, samples = data.take(distinct), samples[distinct, 1:], samples[chosen]
+        data, samples = data.take(distinct), samples[chosen]
         tuning |= {"random_start": fresh, "count_errors": loss == "errors", "copies": int(copies.max())}
         tuning["random_base"] = strategy == "rand/1" if strategy else None
         controls = [default_controls(model, samples, seed, island=i, **tuning) for i in range(len(learners))]
@@ -141,33 +140,32 @@ def command(
         for learner in learners:
             learner.stop(learnt.network)
 
-    before, after = (score(each, data, scores(each.network, inputs)) for each in (model, learnt))
-    measure, form = ("accuracy", ".2%") if model.task.classifies else ("r2", ".4f")
+    before, after = score(model, data), score(learnt, data)
+    changing = {model.task.measure, "weakest_recall", "largest_error"}
     first_loss = int(row_losses(model.network, samples, controls[0]).sum())
-    result = {
+    result = after.result | {
         "trials": done,
         "cycles": cycles,
         "seconds": cycles / clock_hz,
         "rows": len(samples),
+        "scored_rows": len(data),
         "islands": len(learners),
         "loss_before": first_loss,
         "loss": min(losses),
-        f"{measure}_before": before.result[measure],
-        measure: after.result[measure],
+        **{f"{name}_before": value for name, value in before.result.items() if name in changing},
         "controls": msgspec.to_builtins(controls[0]),
         "model": str(out),
     }
     time = f"{cycles:,} cycles, or {cycles / clock_hz:,.1f} s at {clock_hz / 1e6:g} MHz"
+    heading, text = after.summary[0]
     summary = [
         ("Learnt on", ", ".join(ports) or "the software twin"),
         ("Trials", f"{done:,}" + f" on {len(learners)} islands" * (len(learners) > 1)),
         ("Chip's time", time if ports else f"about {time}, with one lane"),
         ("Loss", f"from {first_loss:,} to {min(losses):,}"),
-        (
-            after.summary[0][0],
-            f"from {before.result[measure]:{form}} to {after.result[measure]:{form}}, "
-            f"on the {len(data):,} rows that it learnt from",
-        ),
+        ("Before", before.brief),
+        (heading, f"{text}, which it learnt from"),
+        *after.summary[1:],
         ("Written", str(out)),
     ]
     show(result, summary, as_json)
@@ -178,13 +176,13 @@ def command(
 def _boards(
     model: "Model", ports: tuple[str, ...], baud: int, stack: ExitStack
 ) -> "tuple[list[Learner], int, int]":
-    """The learners, the rows that all have room for, and the slowest clock."""
+    """The learners, the rows that each can hold, and the slowest clock."""
     from ...boards.driver import Driver
     from ...boards.learning import BoardLearner
 
     boards = [BoardLearner(stack.enter_context(Driver(port, baud)), model) for port in ports]
-    room = min(board.most_rows for board in boards)
-    return list(boards), room, min(board.driver.identity.clock_hz for board in boards)
+    capacity = min(board.most_rows for board in boards)
+    return list(boards), capacity, min(board.driver.identity.clock_hz for board in boards)
 
 
 def _twins(model: "Model", count: int) -> "tuple[list[Learner], int, int]":

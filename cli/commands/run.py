@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..console import json_option, progress, say, show
-from ..core import core_options
+from ..core import checked_core, core_options
 from ..tables import training_table_options
 from ..training_options import training_options
 
@@ -42,13 +42,14 @@ def command(
       pisigma run digits --out out
       pisigma run train.csv --test test.csv --orders 2 --board icebreaker --out out
     """
-    from msgspec.structs import replace
+    from msgspec.structs import asdict
 
     from ...boards.build import build_bitstream, check_board
+    from ...hdl.assembly import Assembly
     from ...hdl.export.core_files import check_core_files, write_core
     from ...model import InputError
     from ...sim.simulators import require
-    from ...sim.verify import verify
+    from ...sim.verify import verify_assembly
     from ...support.files import reserved, write_together
     from ...support.wording import counted
     from ..learning import check_learner
@@ -62,10 +63,10 @@ def command(
             "--max-luts cannot count the scaling that --raw-inputs adds; leave one out, or add the scaling "
             "afterwards with `pisigma verilog --frozen --raw-inputs`"
         )
-    core = replace(core, frozen=True) if max_luts else core
+    core = checked_core(**asdict(core) | {"frozen": True}) if max_luts else core
     model_path, report_path = out / "model.json", out / "report.html"
     target = check_board(board) if board else None
-    room = target.room(core.learn)[0] if target else None
+    capacity = target.capacities(core.learn)[0] if target else None
     outputs = [model_path, report_path, *check_core_files(out, core, [data, options["scoring"].test])]
     resources = click.get_current_context()
 
@@ -84,7 +85,7 @@ def command(
         outputs,
         get_ready=get_ready,
         as_draft=lambda: any(map(Path.exists, outputs)),
-        capacity=room,
+        capacity=capacity,
         **options,
     )
     if trained is None:
@@ -94,19 +95,16 @@ def command(
             raise click.Abort
         model, test = trained.model, trained.tables.test
         with progress() as report:
-            written = write_core(model, scratch, core)
-            columns, verilog = test.named(model.encoder.names), written.files.verilog
-            verdict = verify(model, columns, core, verilog, seconds=_SIMULATION_SECONDS, progress=report)
-            generations = check_learner(model, test, core, verilog, verdict, report)
-            build, made = None, list(written.files)
+            assembly = Assembly(model, core)
+            written, columns = write_core(assembly, scratch), test.named(model.encoder.names)
+            verdict = verify_assembly(
+                assembly, columns, written.verilog, seconds=_SIMULATION_SECONDS, progress=report
+            )
+            generations = check_learner(assembly, test, written.verilog, verdict, report)
+            build, made = None, list(written)
             if target and not verdict.mismatches:
                 build = build_bitstream(
-                    target,
-                    Path(scratch),
-                    model,
-                    lanes=core.lanes,
-                    learn=core.learn,
-                    report=lambda stage: report(stage, 0, None),
+                    target, Path(scratch), model, lanes=core.lanes, learn=core.learn, progress=report
                 )
                 made += build.files
                 moved = [out / file.name for file in build.files]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ..console import json_option, progress, say, show
-from ..core import contradicted, core_options, find_core, given_options
+from ..core import contradicted, core_options, find_core
+from ..options import given_options
 from ..tables import prediction_table_options
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def command(
       pisigma sim model.json test.csv --rtl rtl --waves check.fst
     """
     from ...model import Model
-    from ...sim.verify import verify
+    from ...sim.verify import assemble_for, verify_assembly
     from ...support.files import check_output
     from ...trainer.tables import read_for
     from ..learning import check_learner
@@ -86,18 +87,18 @@ def command(
     table = read_for(model, data, reading, labelled=False)
     for note in table.notes:
         say(note)
+    assembly = assemble_for(model, core, verilog)
     with progress() as report:
-        verdict = verify(
-            model,
+        verdict = verify_assembly(
+            assembly,
             table.data.named(model.encoder.names),
-            core,
             verilog,
             seconds=None if all_rows else _SECONDS,
             simulator=simulator,
             waves=waves,
             progress=report,
         )
-        generations = check_learner(model, table.data, core, verilog, verdict, report)
+        generations = check_learner(assembly, table.data, verilog, verdict, report)
     if verdict.rows < verdict.table_rows:
         say(f"Took a sample of {verdict.rows:,} of the {verdict.table_rows:,} rows; --all takes every row.")
     checks = "random stalls, a reset in mid-row" + ", a load of other weights" * verdict.reloaded

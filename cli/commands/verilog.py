@@ -25,19 +25,25 @@ def command(model_path: Path, out: Path, core: "CoreOptions", as_json: bool) -> 
       pisigma verilog model.json --out rtl --lanes 4 --bus axi-lite
       pisigma verilog model.json --out rtl --frozen --name classifier
     """
+    from ...hdl.assembly import Assembly
     from ...hdl.export.core_files import check_core_files, write_core
     from ...model import Model
 
     model = Model.load(model_path)
     check_core_files(out, core, [model_path])
-    written = write_core(model, out, core)
-    if written.lanes and written.lanes < core.lanes:
-        say(f"Using {written.lanes} of the {core.lanes} lanes: more would not make this model faster.")
-    files = {kind: str(path) for kind, path in written.files._asdict().items()}
-    result = {"cycles_per_row": written.cycles_per_row, "latency": written.latency, "lanes": written.lanes}
+    assembly = Assembly(model, core)
+    files = {kind: str(path) for kind, path in write_core(assembly, out)._asdict().items()}
+    lanes = assembly.flashable.schedule.lanes if assembly.flashable else None
+    if lanes and lanes < core.lanes:
+        say(f"Using {lanes} of the {core.lanes} lanes: more would not make this model faster.")
+    result = {
+        "cycles_per_row": assembly.core.cycles_per_row,
+        "latency": assembly.core.latency,
+        "lanes": lanes,
+    }
     summary = [
-        ("Cycles a row", f"{written.cycles_per_row:,}"),
-        ("Latency", f"{written.latency:,} cycles"),
+        ("Cycles a row", f"{assembly.core.cycles_per_row:,}"),
+        ("Latency", f"{assembly.core.latency:,} cycles"),
         *((kind.replace("_", " ").capitalize(), path) for kind, path in files.items()),
     ]
     show(result | files, summary, as_json)

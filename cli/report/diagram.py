@@ -88,8 +88,8 @@ def _abridged(items: range, most: int) -> list[int | None]:
 
 def _caption(model: Model) -> list[str]:
     classes, name = model.target.classes, short(output_names(model)[0], 14)
-    if len(classes) > 2:
+    if model.task.outputs > 1:
         return [f"score for {name}", f"{len(classes) - 1:,} more like it;", "the largest wins"]
-    if classes:
+    if model.task.classifies:
         return [f"above 0: {short(classes[-1], 14)}", f"else: {short(classes[0], 16)}"]
     return ["scaled, it gives", name]

@@ -112,7 +112,7 @@ def boundary(model: Model, data: Dataset | None) -> Figure | None:
         "interpolation": "none",
     }
     labels = None if data is None else data.labels
-    if classes:
+    if model.task.classifies:
         palette = _palette(len(classes))
         axes.imshow((0.72 + 0.28 * palette)[answers.reshape(side, side)], **placing)
         colours = palette[labels.positions_in(classes)] if isinstance(labels, Coded) else None

@@ -11,15 +11,14 @@ from matplotlib.ticker import PercentFormatter
 from ...model import Coded, Model
 from ...support.plots import BLUE, GREY, plot
 from ...trainer.data.dataset import Dataset
-from ...trainer.data.metrics import r_squared, rms, wilson_interval
-from ..answers import answers_for
+from ...trainer.data.metrics import accuracy_with_interval, r_squared_with_interval, rms
+from ...trainer.data.prediction import predict
 from .baselines import baselines
 from .text import short
 
 _MAX_TABLE_CLASSES = 16
 _MAX_LISTED = 10
 _MAX_POINTS = 3000
-_BOOTSTRAP_DRAWS = 200
 
 
 class Result(NamedTuple):
@@ -75,7 +74,7 @@ class Quality:
 
 
 def assess(model: Model, training: Dataset | None, test: Dataset) -> Quality:
-    labels, answers = test.labels, answers_for(model, test, None, 0, scores=False)
+    labels, answers = test.labels, predict(model, test)
     assert labels is not None
     simple = baselines(training, test)
     method = simple.method if simple else "These rows are too few to fit a baseline to."
@@ -86,14 +85,19 @@ def assess(model: Model, training: Dataset | None, test: Dataset) -> Quality:
                 "Linear baseline (logistic regression)": simple.linear,
                 "Majority class": simple.constant,
             }
-        results = [_accuracy(name, codes == labels.codes) for name, codes in predicted.items()]
+        results = [
+            Result(name, *accuracy_with_interval(codes == labels.codes)) for name, codes in predicted.items()
+        ]
         confusion = _confusion(model.target.classes, labels, answers)
         figure = _confusion_map(confusion) if len(confusion.names) > _MAX_TABLE_CLASSES else None
         return Quality(len(test), results, method, confusion, figure)
     predicted = {"This model": model.target.values(answers)}
     if simple:
         predicted |= {"Linear baseline (ridge regression)": simple.linear, "The mean": simple.constant}
-    results = [_fit(name, labels, values) for name, values in predicted.items()]
+    results = [
+        Result(name, *r_squared_with_interval(labels, values), rms(labels - values))
+        for name, values in predicted.items()
+    ]
     return Quality(
         len(test), results, method, None, _residuals(model.target.name, labels, predicted["This model"])
     )
@@ -102,19 +106,6 @@ def assess(model: Model, training: Dataset | None, test: Dataset) -> Quality:
 def plotted_rows(rows: int) -> np.ndarray:
     """As many rows as a scatter plot can show."""
     return np.random.default_rng(0).choice(rows, min(rows, _MAX_POINTS), replace=False)
-
-
-def _accuracy(name: str, right: np.ndarray) -> Result:
-    return Result(name, float(right.mean()), *wilson_interval(int(right.sum()), len(right)))
-
-
-def _fit(name: str, truth: np.ndarray, predicted: np.ndarray) -> Result:
-    """The interval is a bootstrap's. On a long table the draws are shorter, and their spread is scaled."""
-    rows, value = min(len(truth), 5000), r_squared(truth, predicted)
-    draws = np.random.default_rng(0).integers(len(truth), size=(_BOOTSTRAP_DRAWS, rows))
-    reach = np.quantile([r_squared(truth[draw], predicted[draw]) - value for draw in draws], [0.025, 0.975])
-    low, high = (value + reach * (rows / len(truth)) ** 0.5).tolist()
-    return Result(name, value, low, high, rms(truth - predicted))
 
 
 def _confusion(classes: tuple[str, ...], labels: Coded, predicted: np.ndarray) -> Confusion:

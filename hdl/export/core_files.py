@@ -1,11 +1,9 @@
 """Writing a core's files."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ...model import Model
 from ...support.files import AnyPath, check_output, write_together
 from ..assembly import Assembly
 from ..lib.verilog import check_name
@@ -20,16 +18,6 @@ class CoreFiles(NamedTuple):
     data_sheet: Path
 
 
-@dataclass(frozen=True)
-class Written:
-    """`lanes` are those in use, which can be fewer than were asked for. A frozen core has None."""
-
-    files: CoreFiles
-    cycles_per_row: int
-    latency: int
-    lanes: int | None
-
-
 def check_core_files(
     folder: AnyPath, options: CoreOptions, inputs: Iterable[AnyPath | None] = ()
 ) -> CoreFiles:
@@ -42,11 +30,9 @@ def check_core_files(
     return files
 
 
-def write_core(model: Model, folder: AnyPath, options: CoreOptions) -> Written:
+def write_core(assembly: Assembly, folder: AnyPath) -> CoreFiles:
     """Write the Verilog, its testbench and its data sheet."""
-    files, assembly = check_core_files(folder, options), Assembly(model, options)
-    write_together(
-        dict(zip(files, (assembly.verilog, testbench(assembly), data_sheet(assembly)), strict=True))
-    )
-    lanes = assembly.flashable.schedule.lanes if assembly.flashable else None
-    return Written(files, assembly.core.cycles_per_row, assembly.core.latency, lanes)
+    files = check_core_files(folder, assembly.options)
+    texts = assembly.verilog, testbench(assembly), data_sheet(assembly)
+    write_together(dict(zip(files, texts, strict=True)))
+    return files

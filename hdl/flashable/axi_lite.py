@@ -18,7 +18,7 @@ ID, WORDS, CONTROL = 0x0, 0x4, 0x8
 ID_VALUE = int.from_bytes(b"PiSg")
 
 OKAY, SLVERR = 0, 2
-_LEAST_WINDOW_BITS = 8
+_LEAST_REGION_BITS = 8
 
 
 def axi_lite(address_bits: int) -> wiring.Signature:
@@ -48,10 +48,10 @@ class AxiLite(Wrapper):
     def __init__(self, core: FlashableCore, **ports: None) -> None:
         if not core.read_back:
             raise InputError("AxiLite needs a core that was made with read_back=True")
-        self._window_bits = max(len(core.load.address) + 2, _LEAST_WINDOW_BITS)
-        self.spare_bank, self.serving_bank = 1 << self._window_bits, 2 << self._window_bits
+        self._region_bits = max(len(core.load.address) + 2, _LEAST_REGION_BITS)
+        self.spare_bank, self.serving_bank = 1 << self._region_bits, 2 << self._region_bits
         super().__init__(
-            core, core.packing, core.latency, load=None, s_axil=In(axi_lite(self._window_bits + 2)), **ports
+            core, core.packing, core.latency, load=None, s_axil=In(axi_lite(self._region_bits + 2)), **ports
         )
 
     def elaborate(self, platform: Any) -> Module:
@@ -69,9 +69,9 @@ class AxiLite(Wrapper):
         m.d.comb += [bus.awready.eq(writing), bus.wready.eq(writing), bus.arready.eq(reading)]
 
         address = wire(m, "address", Mux(writing, bus.awaddr, bus.araddr))
-        word, window = address[2 : self._window_bits], address[self._window_bits :]
+        word, region = address[2 : self._region_bits], address[self._region_bits :]
         is_weight = wire(m, "is_weight", (word < self.core.addresses) & ~load.busy)
-        in_spare, in_serving = is_weight & (window == 1), is_weight & (window == 2)
+        in_spare, in_serving = is_weight & (region == 1), is_weight & (region == 2)
         at = {offset: address[2:] == offset // 4 for offset in (ID, WORDS, CONTROL)}
         stores = writing & bus.wstrb[0]
         m.d.comb += [
@@ -106,8 +106,8 @@ class AxiLite(Wrapper):
             m.d.sync += bus.rdata.eq(load.read_data)
         with m.If(fetching):
             m.d.sync += bus.rvalid.eq(1)
-        self._last_window(m, word, writing & (window == 3), reading & (window == 3))
+        self._last_region(m, word, writing & (region == 3), reading & (region == 3))
         return m
 
-    def _last_window(self, m: Module, word: Value, writing: Value, reading: Value) -> None:
+    def _last_region(self, m: Module, word: Value, writing: Value, reading: Value) -> None:
         """A learner puts its registers here."""

@@ -46,6 +46,12 @@ def load_port(addresses: int, data_bits: int, read_back: bool) -> wiring.Signatu
     return wiring.Signature(members)
 
 
+def row_port(path: Datapath) -> wiring.Signature:
+    """The part of the datapath's port that starts rows and paces them. A learner arbitrates it."""
+    names = "row_waits", "input_value", "advance", "takes_row", "frees_row", "score_valid"
+    return wiring.Signature({name: path.signature.members[name] for name in names})
+
+
 class FlashableCore(Core):
     """Serves `network` from power-up, and other weights once they are written through `load`.
 
@@ -103,20 +109,20 @@ class FlashableCore(Core):
         m.submodules.shape = self.path.settings
         m.submodules.datapath = self.path
         drained = Signal()
-        path, bank = self._serving_view(m, self.path, drained)
+        path, (port, bank) = self.path, self._serving_port(m, drained)
 
-        rows_in = self._buffer_rows(m, path)
-        rows_out, blocked = self._answer(m, path)
+        rows_in = self._buffer_rows(m, path, port)
+        rows_out, blocked = self._answer(m, path, port)
         borrowed = self._hold_weights(m, path, bank)
         self._switch_banks(m, path, drained)
-        m.d.comb += [drained.eq(rows_in == rows_out), path.advance.eq(~blocked & ~borrowed)]
+        m.d.comb += [drained.eq(rows_in == rows_out), port.advance.eq(~blocked & ~borrowed)]
         return m
 
-    def _serving_view(self, m: Module, path: Datapath, drained: Value) -> tuple[Any, Value]:
-        """The datapath as the streams see it, and the bank that it reads. A learner steps in here."""
-        return path, self.load.bank
+    def _serving_port(self, m: Module, drained: Value) -> tuple[Any, Value]:
+        """The `row_port` that the streams use, and the bank that the datapath reads."""
+        return self.path, self.load.bank
 
-    def _buffer_rows(self, m: Module, path: Datapath) -> Signal:
+    def _buffer_rows(self, m: Module, path: Datapath, port: Any) -> Signal:
         """One half of the buffer fills while the other is worked on. Gives the count of complete rows."""
         settings, s_axis = path.settings, self.s_axis
         depth = 2 * (settings.largest.inputs + 1)
@@ -137,21 +143,21 @@ class FlashableCore(Core):
             row_write.data.eq(self.packing.input_of(s_axis.tdata)),
             row_write.en.eq(s_axis.tvalid & s_axis.tready),
             row_read.addr.eq(Cat(rows_freed[0], path.input_address)),
-            row_read.en.eq(path.advance),
-            path.input_value.eq(row_read.data),
-            path.row_waits.eq(rows_in[:2] != rows_started),
+            row_read.en.eq(port.advance),
+            port.input_value.eq(row_read.data),
+            port.row_waits.eq(rows_in[:2] != rows_started),
         ]
         with m.If(row_write.en):
             m.d.sync += column.eq(Mux(ends_row, 1, column + 1))
             with m.If(ends_row):
                 m.d.sync += rows_in.eq(rows_in + 1)
-        with m.If(path.takes_row & path.row_waits):
+        with m.If(port.takes_row & port.row_waits):
             m.d.sync += rows_started.eq(rows_started + 1)
-        with m.If(path.frees_row):
+        with m.If(port.frees_row):
             m.d.sync += rows_freed.eq(rows_freed + 1)
         return rows_in
 
-    def _answer(self, m: Module, path: Datapath) -> tuple[Signal, Value]:
+    def _answer(self, m: Module, path: Datapath, port: Any) -> tuple[Signal, Value]:
         """Send each score with the best class so far. Gives the count of answered rows, and when to wait."""
         m_axis = self.m_axis
         rows_out = Signal(_ROW_COUNT_BITS)
@@ -160,7 +166,7 @@ class FlashableCore(Core):
         m.d.comb += m_axis.tdata.eq(self.packing.result_of([score], winner))
         with m.If(m_axis.tready):
             m.d.sync += m_axis.tvalid.eq(0)
-        with m.If(path.score_valid & path.advance):
+        with m.If(port.score_valid & port.advance):
             m.d.sync += [m_axis.tvalid.eq(1), m_axis.tlast.eq(path.is_last_output), score.eq(path.score)]
             with m.If(path.is_last_output):
                 m.d.sync += rows_out.eq(rows_out + 1)
@@ -171,7 +177,7 @@ class FlashableCore(Core):
             if self.capacity or self.packing.classes == 2:
                 with m.If(is_first & path.is_last_output):
                     m.d.sync += winner.eq(~path.score[-1] & path.score.any())
-        blocked = path.score_valid & m_axis.tvalid
+        blocked = port.score_valid & m_axis.tvalid
         # Unless scores can come in every cycle, the pipeline's enable need not depend on an input pin.
         return rows_out, blocked & ~m_axis.tready if self.schedule.pace == 1 else blocked
 

@@ -30,7 +30,7 @@ class LearningAxiLite(AxiLite):
         absent, first = set(CONTROLS) - set(core.controls), 3 << self._window_bits
         self.registers = {name: first + 4 * word for word, name in enumerate(REGISTERS) if name not in absent}
 
-    def _last_window(self, m: Module, word: Value, writing: Value, reading: Value) -> None:
+    def _last_region(self, m: Module, word: Value, writing: Value, reading: Value) -> None:
         bus, learn, sample = self.s_axil, self.core.learn, self.core.s_sample
         writing &= bus.wstrb.all()
         at = {name: word == REGISTERS.index(name) for name in self.registers}

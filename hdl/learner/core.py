@@ -4,7 +4,6 @@
 # pyright: reportReturnType=false, reportOperatorIssue=false
 # (Amaranth's operators and views are typed at run time.)
 
-from types import SimpleNamespace
 from typing import Any
 
 from amaranth import Const, Module, Mux
@@ -84,7 +83,10 @@ class LearningCore(Wrapper):
             "largest_weight": Const(shape.weight_range[-1], 7),
             "regress": Const(not shape.task.classifies, 1),
         }
-        controls = SimpleNamespace(**known | {name: getattr(learn, name) for name in self.controls})
+        # Controls that the shape fixes are constants.
+        controls = wiring.Signature({name: Out(bits) for name, (bits, _) in CONTROLS.items()}).create()
+        for name in CONTROLS:
+            setattr(controls, name, getattr(learn, name) if name in self.controls else known[name])
         m.submodules.ring = self.ring
         m.submodules.fitness = fitness = Fitness(self.ring, controls)
         m.submodules.engine = engine = Engine(fitness, learn, controls)

@@ -4,13 +4,11 @@
 # pyright: reportReturnType=false, reportOperatorIssue=false
 # (Amaranth's operators and views are typed at run time.)
 
-from types import SimpleNamespace
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
 
-from ..flashable.core import FlashableCore
-from ..flashable.datapath import Datapath
+from ..flashable.core import FlashableCore, row_port
 from ..lib.arithmetic import wire
 
 
@@ -34,13 +32,11 @@ class SharedCore(FlashableCore):
         self.serving = Signal()
         self.hold_row = Signal()
 
-    def _serving_view(self, m: Module, path: Datapath, drained: Value) -> tuple[Any, Value]:
+    def _serving_port(self, m: Module, drained: Value) -> tuple[Any, Value]:
+        path, port = self.path, row_port(self.path).create(path=())
         # A bit for each row.
         in_flight = Signal(2)
-        row_waits = Signal()
-        input_value = Signal.like(path.input_value)
         stored_row_waits = wire(m, "stored_row_waits", self.offer & drained & ~in_flight[1])
-        advance = Signal()
         at_end = wire(m, "at_stored_end", self.lent & path.score_valid & path.is_last_output)
         ends = at_end & path.advance
         m.d.sync += in_flight.eq(
@@ -48,13 +44,12 @@ class SharedCore(FlashableCore):
         )
         m.d.comb += [
             self.lent.eq(in_flight[0]),
-            path.advance.eq(advance & ~(at_end & self.hold_row)),
+            path.advance.eq(port.advance & ~(at_end & self.hold_row)),
             self.serving.eq(~drained),
             self.start.eq(stored_row_waits & path.takes_row),
-            path.row_waits.eq(stored_row_waits | row_waits & ~self.lent),
-            path.input_value.eq(Mux(self.lent, self.stored_input, input_value)),
+            path.row_waits.eq(stored_row_waits | port.row_waits & ~self.lent),
+            path.input_value.eq(Mux(self.lent, self.stored_input, port.input_value)),
         ]
-        ours = {name: getattr(path, name) & ~self.lent for name in ("takes_row", "frees_row", "score_valid")}
-        ours |= {"row_waits": row_waits, "input_value": input_value, "advance": advance}
-        view = SimpleNamespace(**vars(path) | ours)
-        return view, self.load.bank ^ (self.lent & self.on_spare)
+        for name in "takes_row", "frees_row", "score_valid":
+            m.d.comb += getattr(port, name).eq(getattr(path, name) & ~self.lent)
+        return port, self.load.bank ^ (self.lent & self.on_spare)

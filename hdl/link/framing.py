@@ -13,7 +13,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ..flashable.shape_source import NO_COLLISIONS
-from .protocol import CRC_BYTES, END, ESCAPE, ESCAPE_FLIP, REQUEST_HEADER, WINDOW
+from .protocol import CRC_BYTES, END, ESCAPE, ESCAPE_FLIP, REQUEST_HEADER, SLOTS
 
 
 def _serial_crc(m: Module, restart: Signal) -> Any:
@@ -44,12 +44,12 @@ class FrameReceiver(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.slots = slots = Memory(
-            shape=8, depth=WINDOW * self.frame_bytes, init=[], attrs=NO_COLLISIONS
+            shape=8, depth=SLOTS * self.frame_bytes, init=[], attrs=NO_COLLISIONS
         )
         write, read = slots.write_port(), slots.read_port()
         # Each counts frames modulo twice the slots, which tells full from empty.
-        filled, emptied = Signal(range(2 * WINDOW)), Signal(range(2 * WINDOW))
-        full = (filled ^ emptied) == WINDOW
+        filled, emptied = Signal(range(2 * SLOTS)), Signal(range(2 * SLOTS))
+        full = (filled ^ emptied) == SLOTS
 
         length, escaped, lost, ended = Signal(range(self.frame_bytes + 1)), Signal(), Signal(), Signal()
         hashing, bit = Signal(), Signal(3)

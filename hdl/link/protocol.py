@@ -30,7 +30,7 @@ REPLY_MARK = 0x80
 MAX_COUNT = 255
 SPACE_BYTES = 1 << 16
 # The requests that a board can hold at once.
-WINDOW = 2
+SLOTS = 2
 DIGEST_BYTES = 16
 
 

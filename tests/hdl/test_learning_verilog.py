@@ -35,7 +35,9 @@ def case(shape, seed):
 def test_the_population_equals_the_twins_after_every_generation(seed):
     shape, options = CASES[seed % len(CASES)]
     model, controls, samples = case(shape, seed)
-    verify_learning(model, CoreOptions(learn=True, **options), Twin(model.network), controls, samples)
+    verify_learning(
+        Assembly(model, CoreOptions(learn=True, **options)), Twin(model.network), controls, samples
+    )
 
 
 def test_a_learner_that_differs_is_caught():
@@ -46,7 +48,7 @@ def test_a_learner_that_differs_is_caught():
     model, controls, samples = case(CASES[0][0], 0)
     controls = msgspec.structs.replace(controls, random_start=True)
     with pytest.raises(CheckError, match="twin"):
-        verify_learning(model, CoreOptions(learn=True), OtherSeed(model.network), controls, samples)
+        verify_learning(Assembly(model, CoreOptions(learn=True)), OtherSeed(model.network), controls, samples)
 
 
 def test_verilog_and_sim_take_learn(tmp_path):

@@ -165,7 +165,7 @@ def test_errors_are_counted_and_need_no_reset(board):
         board.write(noise)
         assert drain(board) == b""
     board.write(good * 3)
-    assert drain(board).count(protocol.END) == protocol.WINDOW
+    assert drain(board).count(protocol.END) == protocol.SLOTS
     assert Driver(board).counters() == Counters(bad_bytes=0, damaged_frames=2, dropped_frames=2)
 
 

@@ -58,7 +58,7 @@ def test_written_files_are_checked_with_the_options_that_made_them(folder):
 
 
 def test_another_models_verilog_exits_1_and_shows_the_first_row(folder):
-    write_core(plain_model(random_network(SHAPE, seed=1)), folder, CoreOptions())
+    write_core(Assembly(plain_model(random_network(SHAPE, seed=1)), CoreOptions()), folder)
     done = pisigma(
         "sim", "model.json", "rows.csv", "--rtl", ".", "--json", "--waves", "w.vcd", cwd=folder, status=1
     )
@@ -69,7 +69,7 @@ def test_another_models_verilog_exits_1_and_shows_the_first_row(folder):
 
 @pytest.mark.parametrize("shape", [Shape.create(5, 3, [2]), Shape.create(3, 4, [2]), Shape.create(4, 2, [1])])
 def test_verilog_of_another_shape_exits_1(folder, shape):
-    write_core(plain_model(random_network(shape)), folder, CoreOptions())
+    write_core(Assembly(plain_model(random_network(shape)), CoreOptions()), folder)
     pisigma("sim", "model.json", "rows.csv", "--rtl", ".", cwd=folder, status=1)
 
 
@@ -138,7 +138,7 @@ def test_a_missing_simulator_says_what_to_install(folder):
 )
 def test_a_name_that_verilog_cannot_take_is_refused(name, tmp_path):
     with pytest.raises(InputError, match="the name"):
-        write_core(MODEL, tmp_path, CoreOptions(name=name))
+        write_core(Assembly(MODEL, CoreOptions(name=name)), tmp_path)
 
 
 @pytest.mark.parametrize("language", ["-g2005", "-g2012"])
@@ -149,17 +149,17 @@ def test_cores_share_a_design_and_pass_their_testbenches(tmp_path, language):
         "datapath": {"frozen": True},
         "core": {},
     }.items():
-        sources += write_core(MODEL, tmp_path, CoreOptions(name=name, **options)).files[:2]
+        sources += write_core(Assembly(MODEL, CoreOptions(name=name, **options)), tmp_path)[:2]
     for name in ("score", "datapath", "core"):
         done = icarus(tmp_path, language, "-s", f"{name}_tb", *sources)
         assert (done.returncode, done.stdout.split(":")[0]) == (0, "PASS")
 
 
 def test_the_testbench_fails_on_another_models_core(tmp_path):
-    bench = write_core(MODEL, tmp_path / "a", CoreOptions()).files.testbench
+    bench = write_core(Assembly(MODEL, CoreOptions()), tmp_path / "a").testbench
     other = write_core(
-        plain_model(random_network(SHAPE, seed=1)), tmp_path / "b", CoreOptions()
-    ).files.verilog
+        Assembly(plain_model(random_network(SHAPE, seed=1)), CoreOptions()), tmp_path / "b"
+    ).verilog
     done = icarus(tmp_path, "-g2005", bench, other)
     assert done.returncode == 1 and "FAIL: row 1" in done.stdout
 
@@ -176,7 +176,7 @@ def test_the_data_sheet_gives_the_encoding_and_keeps_names_as_text(tmp_path):
     columns = Number("a|b\n`<i>", 10.5, 2.0, 12.0), Category("*/ kind", ("x", "y"))
     network = random_network(Shape.create(3, 2, [2], flags=[1, 2]))
     model = Model(Encoder(8, columns), network, Target("endmodule", ("no", "yes")))
-    files = write_core(model, tmp_path, CoreOptions(bus="axi-lite")).files
+    files = write_core(Assembly(model, CoreOptions(bus="axi-lite")), tmp_path)
     sheet = files.data_sheet.read_text()
     assert r'| 0 | `"a\u007cb\n\u0060\u003ci>"` | `(x - 10.5) * 2.0` | 3 |' in sheet
     assert all(text in sheet for text in ('64 for `"y"`', "-1, 0 or 1", '1 = `"yes"`', "0x100 + 4 * word"))
@@ -185,7 +185,7 @@ def test_the_data_sheet_gives_the_encoding_and_keeps_names_as_text(tmp_path):
 
 def test_the_register_map(tmp_path):
     model = plain_model(random_network(Shape.create(2, 3, [2])))
-    write_core(model, tmp_path, CoreOptions(bus="axi-lite"))
+    write_core(Assembly(model, CoreOptions(bus="axi-lite")), tmp_path)
     (tmp_path / "weights.mem").write_text(memory_file(model.network))
     simulation = Simulation("icarus", tmp_path, ["pisigma_core.v"], "pisigma_core")
     simulation.build()

@@ -1,4 +1,4 @@
-"""How good predictions are."""
+"""Measures of how good predictions are: accuracy, R² and their intervals."""
 
 import math
 
@@ -7,6 +7,22 @@ import numpy as np
 _Z_95 = 1.959963984540054
 _ROUNDING = 1e-12
 _WORST_RATIO = 1e50
+_BOOTSTRAP_DRAWS, _BOOTSTRAP_ROWS = 200, 5000
+
+
+def accuracy_with_interval(right: np.ndarray) -> tuple[float, float, float]:
+    """The share of rows that are `right`, and the ends of its 95% interval."""
+    correct = int(right.sum())
+    return correct / len(right), *wilson_interval(correct, len(right))
+
+
+def r_squared_with_interval(truth: np.ndarray, predicted: np.ndarray) -> tuple[float, float, float]:
+    """R² and its 95% bootstrap interval. A long table has shorter draws, whose spread is scaled."""
+    rows, value = min(len(truth), _BOOTSTRAP_ROWS), r_squared(truth, predicted)
+    draws = np.random.default_rng(0).integers(len(truth), size=(_BOOTSTRAP_DRAWS, rows))
+    reach = np.quantile([r_squared(truth[draw], predicted[draw]) - value for draw in draws], [0.025, 0.975])
+    low, high = (value + reach * (rows / len(truth)) ** 0.5).tolist()
+    return value, low, high
 
 
 def wilson_interval(correct: int, rows: int) -> tuple[float, float]:
