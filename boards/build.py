@@ -1,4 +1,4 @@
-"""From a board's definition to its bitstream, with a check of timing against the board's clock."""
+"""The build of a board's bitstream, with a check of timing against the board's clock."""
 
 import json
 import pkgutil
@@ -27,7 +27,7 @@ _VIVADO_TIMING = 'if {[get_property SLACK [get_timing_paths]] < 0} { error "timi
 
 @dataclass(frozen=True)
 class Build:
-    """`use` has the count used and the count on the part. For Vivado, there are only sources."""
+    """A finished build. `use` has the count used and the count on the part. Vivado gets only sources."""
 
     identity: Identity
     baud: int

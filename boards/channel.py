@@ -33,7 +33,7 @@ WRITE_SECONDS = 10
 
 @dataclass(frozen=True)
 class Request:
-    """`code` is the operation with its space or flags. Sending a request twice must do no harm."""
+    """A request, safe to send twice. `code` is the operation with its space or flags."""
 
     code: int
     count: int
@@ -44,6 +44,8 @@ class Request:
 
 @dataclass(eq=False)
 class _Pending:
+    """A request that awaits its reply."""
+
     header: bytes
     wire: bytes
     reply_bytes: int
@@ -93,7 +95,7 @@ def _opening_error(name: str, error: Exception) -> Exception:
 
 
 class Channel:
-    """Keeps the board's window full, and sends a request again until a sound reply comes."""
+    """A reliable channel: it keeps the board's slots full, and repeats a request until it is answered."""
 
     def __init__(self, port: Any) -> None:
         self.port = port

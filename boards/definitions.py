@@ -8,7 +8,9 @@ from ..model import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class Board:
-    """`platform` is `module:class` of an Amaranth platform with a default clock, a `uart` and a `led`.
+    """A supported FPGA board.
+
+    `platform` is `module:class` of an Amaranth platform with a default clock, a `uart` and a `led`.
 
     `loader` is openFPGALoader's name for the board. Without `loads_ram`, the programmer is wired to the
     flash memory alone. `max_baud` is the limit of the board's USB bridge. A learner has a ring of

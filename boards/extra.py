@@ -1,4 +1,4 @@
-"""Boards need packages that a plain install leaves out."""
+"""The check for the packages that boards need and a plain install leaves out."""
 
 from importlib.util import find_spec
 

@@ -1,4 +1,4 @@
-"""Handing a bitstream to openFPGALoader."""
+"""The call to openFPGALoader that sends a bitstream to a board."""
 
 import shutil
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What differs between the FPGA families' open tools, and how to run those from the `fpga` extra."""
+"""The FPGA families' open toolchains, as the `fpga` extra installs them."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ PLACEMENT_SEEDS = 20
 
 @dataclass(frozen=True, kw_only=True)
 class Toolchain:
-    """`cells` gives nextpnr's name for each resource that we report."""
+    """One FPGA family's tools. `cells` gives nextpnr's name for each resource that we report."""
 
     modules: tuple[str, ...]
     suffix: str

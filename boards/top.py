@@ -12,7 +12,7 @@ from ..hdl.link.device import Device
 
 
 class BoardTop(Elaboratable):
-    """Uses the default clock, the UART's two data pins, and the first LED to show activity."""
+    """The top level: the default clock, the UART's two data pins, and the first LED for activity."""
 
     def __init__(self, device: Device) -> None:
         self.device = device

@@ -1,4 +1,4 @@
-"""A command's life as one of many ranks, and its answer to Ctrl-C."""
+"""The set-up of a command that runs as one of many ranks, and its handling of Ctrl-C."""
 
 import signal
 import time

@@ -1,4 +1,4 @@
-"""Results go to standard output. Messages and progress go to standard error."""
+"""The console: results go to standard output, and messages and progress to standard error."""
 
 import json
 import logging
@@ -20,7 +20,7 @@ def say(message: str) -> None:
 
 
 class Messages(logging.Handler):
-    """Says what the library logs. Of many ranks, only the first speaks."""
+    """A log handler that prints the library's messages. Of many ranks, only the first speaks."""
 
     def emit(self, record: logging.LogRecord) -> None:
         from ..trainer.cluster.launcher import launch

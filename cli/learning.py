@@ -1,4 +1,4 @@
-"""Checking an emitted learner against its twin, for `sim` and `run`."""
+"""The check of an emitted learner against its twin, for `sim` and `run`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

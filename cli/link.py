@@ -1,4 +1,4 @@
-"""What the commands that talk to a board have in common."""
+"""The options of the commands that reach a board over the serial link."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""Writing the front of accuracy against area that `--pareto` finds."""
+"""The files of the front of accuracy against area that `--pareto` finds."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Scoring a model's answers against labels, and saying which values it could not represent."""
+"""A model's score as commands show it, and notes on the values that it could not represent."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""What `train` and `run` share: read the tables, train, save the model and score it."""
+"""The steps that `train` and `run` share: read the tables, train, save the model and score it."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext

@@ -15,7 +15,7 @@ _SHORT_NAMES = {"f": ["-F"], "cr": ["--CR"], "k": ["-K"], "jobs": ["-j"], "async
 
 @dataclass(frozen=True)
 class Scoring:
-    """Where the final score's rows come from: the `test` file, or this share of the table."""
+    """The source of the final score's rows: the `test` file, or this share of the table."""
 
     test: str | None
     holdout: float

@@ -22,14 +22,14 @@ from .raw import RawInputs
 
 
 class Stimulus(NamedTuple):
-    """[row, input] integers as they go into `s_axis`, and as the network sees them."""
+    """Test rows as [row, input] integers: as they go into `s_axis`, and as the network sees them."""
 
     sent: np.ndarray
     encoded: np.ndarray
 
 
 class Assembly:
-    """`core` is the whole. `flashable`, `learner`, `bus` and `raw` are its parts, or None."""
+    """A model's whole `core`, with its parts `flashable`, `learner`, `bus` and `raw`, or None."""
 
     def __init__(self, model: Model, options: CoreOptions) -> None:
         check_name(options.name)

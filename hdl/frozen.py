@@ -16,7 +16,7 @@ from .lib.streams import Core, Packing
 
 
 class FrozenCore(Core):
-    """One whole row a beat in, and its scores and class in one beat out. It needs no RAM and no DSP block.
+    """A core with constant weights and no RAM or DSP block. A row is one beat, and so is its answer.
 
     The pipeline moves as one, so `s_axis.tready` is low just while an answer waits for `m_axis.tready`.
     A flag input is read from the one bit that is set in `shape.one`.

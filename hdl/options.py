@@ -1,4 +1,4 @@
-"""Which core to make from a model."""
+"""The options that say which core to make from a model."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""Centring and scaling in gateware, so that integer columns can go in as they are."""
+"""Gateware that centres and scales, so that integer columns can go in as they are."""
 
 # pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
 # pyright: reportReturnType=false, reportOperatorIssue=false

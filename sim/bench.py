@@ -31,7 +31,7 @@ _SHORT_ROW, _LONG_ROW = 50, 5000
 
 
 class Fault(Exception):
-    """The core broke the protocol, so there is no answer to compare."""
+    """A core's breach of the stream protocol, which leaves no answer to compare."""
 
 
 def cycles(count: int) -> Timer:
@@ -51,30 +51,30 @@ def stream_ends(dut: Any) -> tuple[AxiStreamSource, AxiStreamSink]:
 
 
 class Bench:
-    def __init__(self, dut: Any, job: BenchSetup, record: Any) -> None:
-        self.dut, self.job, self.record = dut, job, record
+    def __init__(self, dut: Any, setup: BenchSetup, record: Any) -> None:
+        self.dut, self.setup, self.record = dut, setup, record
         self.source, self.sink = stream_ends(dut)
         self.bus = None
-        if "s_axil_awaddr" in job.ports:
+        if "s_axil_awaddr" in setup.ports:
             self.bus = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), dut.clk, dut.rst)
         self.random = random.Random(0)
         self.stalls = False
-        self.patience = (20 * (job.cycles_per_row + job.latency) + 2000) * PERIOD
+        self.patience = (20 * (setup.cycles_per_row + setup.latency) + 2000) * PERIOD
 
     def note(self, *words: object) -> None:
         print(*words, file=self.record, flush=True)
 
     async def run(self) -> None:
         await self.reset()
-        await self.time_rows(self.job.timed)
+        await self.time_rows(self.setup.timed)
         self.stalls = True
         cocotb.start_soon(self.stall_answers())
-        await self.exchange(self.job.stalled)
-        await self.reset_in_mid_row(self.job.timed[-1])
-        await self.exchange(self.job.after_reset)
-        if self.job.reload:
-            await self.reload(self.job.reload)
-        await cycles(self.job.latency + 20)
+        await self.exchange(self.setup.stalled)
+        await self.reset_in_mid_row(self.setup.timed[-1])
+        await self.exchange(self.setup.after_reset)
+        if self.setup.reload:
+            await self.reload(self.setup.reload)
+        await cycles(self.setup.latency + 20)
         if not self.sink.empty() or self.sink.active:
             raise Fault("the core gave more answers than it was sent rows")
         self.note("end")
@@ -113,7 +113,7 @@ class Bench:
 
     async def stall_answers(self) -> None:
         """Some stalls are long enough to back the whole pipeline up."""
-        gap = self.job.cycles_per_row // self.job.answer_beats + 1
+        gap = self.setup.cycles_per_row // self.setup.answer_beats + 1
         while True:
             await cycles(self.random.randint(1, 4 * gap))
             self.sink.pause = True
@@ -122,8 +122,8 @@ class Bench:
 
     async def exchange(self, rows: Sequence[Beats]) -> None:
         """A source that is kept waiting wakes in every cycle, so only a few rows overfill the core."""
-        job = self.job
-        fills_core = max((job.latency + len(job.timed[0]) + 8) // job.cycles_per_row + 1, 2)
+        setup = self.setup
+        fills_core = max((setup.latency + len(setup.timed[0]) + 8) // setup.cycles_per_row + 1, 2)
         places: Queue[None] = Queue()
 
         async def send_all() -> None:
@@ -131,13 +131,13 @@ class Bench:
                 await places.get()
                 await self.send(beats)
 
-        spare = 2 if job.cycles_per_row < _LONG_ROW else 0
+        spare = 2 if setup.cycles_per_row < _LONG_ROW else 0
         for _ in range(fills_core + spare):
             places.put_nowait(None)
         sender = cocotb.start_soon(send_all())
         for answered in range(len(rows)):
             await self.receive()
-            if job.cycles_per_row < _SHORT_ROW or not 4 <= answered < 4 + spare:
+            if setup.cycles_per_row < _SHORT_ROW or not 4 <= answered < 4 + spare:
                 places.put_nowait(None)
         await sender
 
@@ -145,7 +145,7 @@ class Bench:
         offered: list[Any] = []
         for beats in rows[:-1]:
             self.queue(beats, offered.append)
-        if at_once := self.job.cycles_per_row < _LONG_ROW:
+        if at_once := self.setup.cycles_per_row < _LONG_ROW:
             await self.send(rows[-1])
         answers = [await self.receive()]
         if not at_once:
@@ -160,7 +160,7 @@ class Bench:
         """One row is being worked on, and half of the next has come in."""
         self.queue(beats + beats[: len(beats) // 2])
         await self.within_time(self.source.wait(), "took no row")
-        if delay := self.random.randrange(self.job.latency):
+        if delay := self.random.randrange(self.setup.latency):
             await cycles(delay)
         await self.reset()
 
@@ -201,8 +201,8 @@ class Bench:
             dut.load_write.value = 0
 
 
-def check_ports(dut: Any, job: BenchSetup | LearningSetup) -> None:
-    for port, (direction, width) in job.ports.items():
+def check_ports(dut: Any, setup: BenchSetup | LearningSetup) -> None:
+    for port, (direction, width) in setup.ports.items():
         if not hasattr(dut, port):
             raise Fault(f"it has no port {port}; was it written with other options?")
         if (found := len(getattr(dut, port))) != width:
@@ -212,13 +212,13 @@ def check_ports(dut: Any, job: BenchSetup | LearningSetup) -> None:
 
 
 async def run_job(dut: Any, bench: Callable[[Any, Any, TextIO], Any]) -> None:
-    """Run `bench` on the job in the working folder. A fault goes into the record."""
-    job = pickle.loads(Path(SETUP_FILE).read_bytes())
+    """Run `bench` on the setup in the working folder. A fault goes into the record."""
+    setup = pickle.loads(Path(SETUP_FILE).read_bytes())
     with Path(RECORD_FILE).open("w") as record:
         try:
-            check_ports(dut, job)
+            check_ports(dut, setup)
             await power_up(dut)
-            await bench(dut, job, record).run()
+            await bench(dut, setup, record).run()
         except Fault as fault:
             print("fault", fault, file=record)
 

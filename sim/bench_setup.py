@@ -1,4 +1,4 @@
-"""What `verify` hands to the bench. The simulator imports this too, so it stays light."""
+"""The set-up that `verify` hands to a bench. The simulator imports this too, so it stays light."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,10 @@ Beats = list[int]
 
 @dataclass(frozen=True)
 class Reload:
-    """`old_rows` go in before the switch to `image`. `spare_bank` and `control` are AXI-Lite addresses."""
+    """A load of other weights in the middle of a test.
+
+    `old_rows` go in before the switch to `image`. `spare_bank` and `control` are AXI-Lite addresses.
+    """
 
     image: list[int]
     old_rows: list[Beats]
@@ -35,7 +38,10 @@ class BenchSetup:
 
 @dataclass(frozen=True)
 class Generation:
-    """Send `words` of samples and work until `budget`. `answers` are those of each model served meanwhile."""
+    """One generation of a learner's test.
+
+    Send `words` of samples and work until `budget`. `answers` are those of each model served meanwhile.
+    """
 
     words: list[int]
     budget: int
@@ -46,7 +52,10 @@ class Generation:
 
 @dataclass(frozen=True)
 class LearningSetup:
-    """`registers` are AXI-Lite addresses, or None for plain ports. A member's weights are at `addresses`."""
+    """The set-up of a learner's bench.
+
+    `registers` are AXI-Lite addresses, or None for plain ports. A member's weights are at `addresses`.
+    """
 
     ports: dict[str, tuple[str, int]]
     registers: dict[str, int] | None

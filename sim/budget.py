@@ -1,4 +1,4 @@
-"""How much to simulate in a given time.
+"""An estimate of how much can be simulated in a given time.
 
 The costs are estimates, not readings of a clock, so the same job always takes the same rows.
 """
@@ -27,7 +27,7 @@ _MOST_RELOADED_WORDS = 50_000
 
 @dataclass(frozen=True)
 class Budget:
-    """`quiet_seconds` with no answer means that the simulator is stuck."""
+    """The size of a simulation. After `quiet_seconds` with no answer, the simulator is stuck."""
 
     simulator: Simulator
     rows: int

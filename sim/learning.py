@@ -1,4 +1,4 @@
-"""Checking a learner's Verilog against its twin, a generation at a time."""
+"""The check of a learner's Verilog against its twin, a generation at a time."""
 
 import pickle
 import tempfile
@@ -72,7 +72,7 @@ def verify_learning(
             )
         )
     work = (controls.window + 2) * (core.cycles_per_row + core.latency + 20) + 20 * shape.weights
-    job = LearningSetup(
+    setup = LearningSetup(
         ports=ports_of(core),
         registers=assembly.bus.registers if isinstance(assembly.bus, LearningAxiLite) else None,
         controls={
@@ -90,7 +90,7 @@ def verify_learning(
     with tempfile.TemporaryDirectory(prefix="pisigma-") as name:
         folder, file = Path(name), f"{assembly.options.name}.v"
         (folder / file).write_bytes(verilog.read_bytes() if verilog else assembly.verilog.encode())
-        (folder / SETUP_FILE).write_bytes(pickle.dumps(job))
+        (folder / SETUP_FILE).write_bytes(pickle.dumps(setup))
         (folder / RECORD_FILE).touch()
         simulation = Simulation(simulator, folder, [file], assembly.options.name)
         try:

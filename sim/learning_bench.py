@@ -41,7 +41,7 @@ class Ports:
 
 
 class Registers:
-    """The same over AXI-Lite."""
+    """The learner's controls and status as AXI-Lite registers."""
 
     def __init__(self, dut: Any, addresses: dict[str, int]) -> None:
         self.bus, self.addresses = (
@@ -64,10 +64,10 @@ class Registers:
 
 
 class LearningBench:
-    def __init__(self, dut: Any, job: LearningSetup, record: Any) -> None:
-        self.dut, self.job, self.record = dut, job, record
+    def __init__(self, dut: Any, setup: LearningSetup, record: Any) -> None:
+        self.dut, self.setup, self.record = dut, setup, record
         self.source, self.sink = stream_ends(dut)
-        self.learner = Registers(dut, job.registers) if job.registers else Ports(dut)
+        self.learner = Registers(dut, setup.registers) if setup.registers else Ports(dut)
         self.random = random.Random(0)
 
     def note(self, *words: object) -> None:
@@ -76,10 +76,10 @@ class LearningBench:
     async def run(self) -> None:
         self.dut.rst.value = 0
         await ClockCycles(self.dut.clk, 2)
-        for name, value in self.job.controls.items():
+        for name, value in self.setup.controls.items():
             await self.learner.set(name, value)
-        patience = _PATIENCE_EVALUATIONS * (self.job.evaluation_cycles + 100)
-        for number, generation in enumerate(self.job.generations):
+        patience = _PATIENCE_EVALUATIONS * (self.setup.evaluation_cycles + 100)
+        for number, generation in enumerate(self.setup.generations):
             try:
                 await with_timeout(self.work(generation), patience * PERIOD, "step")
                 await with_timeout(self.compare(number, generation), patience * PERIOD, "step")
@@ -91,26 +91,26 @@ class LearningBench:
         learner = self.learner
         await learner.set("pause", 1)
         while await learner.get("working"):
-            await cycles(self.job.evaluation_cycles // 8)
+            await cycles(self.setup.evaluation_cycles // 8)
         for word in generation.words:
             await learner.send(word)
         await learner.set("budget", generation.budget)
         await learner.set("pause", 0)
         while await learner.get("working"):
-            await cycles(self.random.randint(1, 2 * self.job.evaluation_cycles))
+            await cycles(self.random.randint(1, 2 * self.setup.evaluation_cycles))
             await self.ask(generation.answers)
         await self.ask(generation.answers[-1:])
 
     async def ask(self, allowed: list[list[int]]) -> None:
-        job, sent = self.job, []
-        beats: Any = job.question
+        setup, sent = self.setup, []
+        beats: Any = setup.question
         self.source.send_nowait(AxiStreamFrame(beats, tx_complete=sent.append))
         answer = await self.sink.recv(compact=False)
         if list(answer.tdata) not in allowed:
             raise Fault("an answer during learning is not that of the weights that the twin serves")
-        delay = (answer.sim_time_end - sent[0].sim_time_start) // PERIOD - len(job.question) - job.latency
-        if delay > job.worst_delay:
-            raise Fault(f"learning delayed an answer by {delay} cycles, and the limit is {job.worst_delay}")
+        delay = (answer.sim_time_end - sent[0].sim_time_start) // PERIOD - len(setup.question) - setup.latency
+        if delay > setup.worst_delay:
+            raise Fault(f"learning delayed an answer by {delay} cycles, and the limit is {setup.worst_delay}")
         self.note("delay", delay)
 
     async def compare(self, number: int, generation: Generation) -> None:
@@ -120,7 +120,7 @@ class LearningBench:
                 raise Fault(f"{differs} {name} is {found}, not {expected}")
         for member, weights in enumerate(generation.population):
             await self.learner.set("member", member)
-            for address, expected in zip(self.job.addresses, weights, strict=True):
+            for address, expected in zip(self.setup.addresses, weights, strict=True):
                 await self.learner.set("member_address", address)
                 if (found := await self.learner.get("member_data")) != expected:
                     raise Fault(f"{differs} word {address} of member {member} is {found}, not {expected}")

@@ -1,4 +1,4 @@
-"""Running a cocotb test on Verilog, under Icarus or Verilator.
+"""The simulators that run a cocotb test on Verilog: Icarus and Verilator.
 
 cocotb's own runner has no time-out, and behaves differently under pytest, so the commands are made here.
 """
@@ -30,7 +30,7 @@ _INSTALL = {
 
 
 class BuildError(CheckError):
-    """The simulator did not accept the sources."""
+    """A simulator's refusal of the sources."""
 
 
 def is_installed(simulator: Simulator) -> bool:
@@ -53,7 +53,7 @@ def require(simulator: Simulator) -> None:
 
 @dataclass(frozen=True)
 class Simulation:
-    """Works in `folder`, which holds the `sources`. `waves` names a .vcd or .fst file to write there."""
+    """A simulation of the `sources` in `folder`. `waves` names a .vcd or .fst file to write there."""
 
     simulator: Simulator
     folder: Path

@@ -1,4 +1,4 @@
-"""Checking a core's Verilog against the reference arithmetic."""
+"""The check of a core's Verilog against the reference arithmetic."""
 
 import pickle
 import re
@@ -29,7 +29,7 @@ _SHOWN_SCORES = 40
 
 @dataclass(frozen=True)
 class Verdict:
-    """`rows` of the `table_rows` were simulated, and `extreme_rows` more. `mismatches` counts both kinds."""
+    """The result of simulating `rows` of the `table_rows`, and `extreme_rows`. Both can mismatch."""
 
     rows: int
     table_rows: int
@@ -97,14 +97,14 @@ def verify_assembly(
     budget = Budget.of(assembly, source, len(columns[0]), seconds, simulator, waves is not None)
     chosen = np.linspace(0, len(columns[0]) - 1, budget.rows).round().astype(int)
     table = assembly.table_rows([column[chosen] for column in columns])
-    job, cases = _plan(
+    setup, cases = _plan(
         assembly, budget, _cases(assembly, model.network, table, [f"row {row + 1:,}" for row in chosen])
     )
 
     with tempfile.TemporaryDirectory(prefix="pisigma-") as name:
         folder, file = Path(name), f"{options.name}.v"
         (folder / file).write_bytes(source)
-        (folder / SETUP_FILE).write_bytes(pickle.dumps(job))
+        (folder / SETUP_FILE).write_bytes(pickle.dumps(setup))
         dump = waves and ("waves.fst" if waves.suffix == ".fst" else "waves.vcd")
         simulation = Simulation(budget.simulator, folder, [file], options.name, dump)
         try:
@@ -131,7 +131,7 @@ def verify_assembly(
         first_mismatch=_difference(assembly, *wrong[0]) if wrong else None,
         cycles_per_row=cycles_per_row,
         latency=latency,
-        reloaded=job.reload is not None,
+        reloaded=setup.reload is not None,
         simulator=budget.simulator,
     )
 
@@ -143,7 +143,7 @@ def _cases(assembly: Assembly, network: Network, rows: Stimulus, names: Sequence
 
 
 def _plan(assembly: Assembly, budget: Budget, table: list[_Case]) -> tuple[BenchSetup, list[_Case]]:
-    """The bench's job, and the cases in the order of their answers."""
+    """The bench's setup, and the cases in the order of their answers."""
     core, options, network = assembly.core, assembly.options, assembly.model.network
     rows = assembly.extreme_rows(budget.extreme_rows)
 
@@ -166,7 +166,7 @@ def _plan(assembly: Assembly, budget: Budget, table: list[_Case]) -> tuple[Bench
             image, beats(old), beats(new), assembly.bus.spare_bank if assembly.bus else 0, axi_lite.CONTROL
         )
         cases += old + new
-    job = BenchSetup(
+    setup = BenchSetup(
         ports=ports_of(core),
         cycles_per_row=core.cycles_per_row,
         latency=core.latency,
@@ -176,7 +176,7 @@ def _plan(assembly: Assembly, budget: Budget, table: list[_Case]) -> tuple[Bench
         after_reset=beats(after_reset),
         reload=reload,
     )
-    return job, cases
+    return setup, cases
 
 
 def _simulate(simulation: Simulation, rows: int, quiet_seconds: float, progress: Progress) -> list[list[str]]:

@@ -1,4 +1,4 @@
-"""Carrying bytes between a virtual board's pins and a loopback socket or a pty."""
+"""Servers that carry bytes between a virtual board's pins and a loopback socket or a pty."""
 
 import os
 import select

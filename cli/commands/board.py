@@ -1,4 +1,4 @@
-"""`pisigma board`"""
+"""`pisigma board`: a virtual board on a local port."""
 
 import json
 import signal

@@ -1,4 +1,4 @@
-"""`pisigma build`"""
+"""`pisigma build`: a bitstream for a board."""
 
 from pathlib import Path
 

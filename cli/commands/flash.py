@@ -1,4 +1,4 @@
-"""`pisigma flash`"""
+"""`pisigma flash`: a new model for a running board."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`pisigma inspect`"""
+"""`pisigma inspect`: a description of a model, with estimates of its hardware."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""`pisigma learn`"""
+"""`pisigma learn`: training on the chip, or on its software twin."""
 
 from contextlib import ExitStack, suppress
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""`pisigma program`"""
+"""`pisigma program`: the upload of a bitstream to a board."""
 
 import shlex
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`pisigma run`"""
+"""`pisigma run`: the main job, from a table to verified Verilog and a report."""
 
 import dataclasses
 import sys

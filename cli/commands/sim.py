@@ -1,4 +1,4 @@
-"""pisigma sim"""
+"""`pisigma sim`: a check of the Verilog against the software model."""
 
 import dataclasses
 from itertools import zip_longest

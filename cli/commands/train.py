@@ -1,4 +1,4 @@
-"""`pisigma train`"""
+"""`pisigma train`: a model from a table."""
 
 from pathlib import Path
 from typing import Any

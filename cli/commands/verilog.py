@@ -1,4 +1,4 @@
-"""pisigma verilog"""
+"""`pisigma verilog`: a model's core, testbench and data sheet."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""What simpler models make of the same rows. None is scored on a row that it was fitted to."""
+"""Baselines: simpler models on the same rows. None is scored on a row that it was fitted to."""
 
 import warnings
 from typing import NamedTuple

@@ -12,7 +12,7 @@ _MAX_FEATURES, _MAX_TERMS, _MAX_UNITS = 12, 4, 3
 
 
 class Node(NamedTuple):
-    """`kind` is input, unit, product, score or gap."""
+    """A node of the diagram. `kind` is input, unit, product, score or gap."""
 
     kind: str
     x: float
@@ -21,7 +21,7 @@ class Node(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """`weight` runs from -1 to 1, and is None on a fixed connection."""
+    """A line between two nodes. `weight` runs from -1 to 1, and is None on a fixed connection."""
 
     start: Node
     end: Node

@@ -1,4 +1,4 @@
-"""Puts the report together. The template escapes every value, so a user's name is only ever text."""
+"""The report's page. The template escapes every value, so a user's name is only ever text."""
 
 import re
 import shlex

@@ -1,4 +1,4 @@
-"""How good the model is on the test rows, and where it goes wrong."""
+"""The report's section on the test rows: scores, the confusion matrix and residuals."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,7 +22,7 @@ _MAX_POINTS = 3000
 
 
 class Result(NamedTuple):
-    """`value` is an accuracy or R², with its 95% interval."""
+    """One model's accuracy or R², with its 95% interval."""
 
     name: str
     value: float
@@ -33,7 +33,7 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True)
 class Confusion:
-    """`counts` is [true, predicted]. Classes that the model lacks come last, and have no column."""
+    """A [true, predicted] confusion matrix. Classes that the model lacks come last, with no column."""
 
     names: tuple[str, ...]
     counts: np.ndarray
@@ -64,7 +64,7 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Quality:
-    """`results` has the model's first. `method` says how the others were fitted."""
+    """The scores of the model, first in `results`, and of the baselines, fitted as `method` says."""
 
     rows: int
     results: list[Result]

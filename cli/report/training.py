@@ -1,4 +1,4 @@
-"""What a model remembers of its training: the islands' curves, the shapes tried and the options."""
+"""The report's section on training: the islands' curves, the shapes tried and the options."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby

@@ -1,4 +1,4 @@
-"""Writing a core's files."""
+"""The three files of a core: its Verilog, testbench and data sheet."""
 
 from collections.abc import Iterable
 from pathlib import Path

@@ -27,7 +27,7 @@ class LearningAxiLite(AxiLite):
 
     def __init__(self, core: LearningCore) -> None:
         super().__init__(core, learn=None, s_sample=None)
-        absent, first = set(CONTROLS) - set(core.controls), 3 << self._window_bits
+        absent, first = set(CONTROLS) - set(core.controls), 3 << self._region_bits
         self.registers = {name: first + 4 * word for word, name in enumerate(REGISTERS) if name not in absent}
 
     def _last_region(self, m: Module, word: Value, writing: Value, reading: Value) -> None:

@@ -1,4 +1,4 @@
-"""Multiplying, shifting and saturating, as gateware."""
+"""Gateware that multiplies, shifts and saturates."""
 
 # pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
 # pyright: reportReturnType=false, reportOperatorIssue=false

@@ -1,4 +1,4 @@
-"""Getting the learner's two large memories into the iCE40UP5K's single-port RAMs."""
+"""The step that fits the learner's two large memories to the iCE40UP5K's single-port RAMs."""
 
 import re
 

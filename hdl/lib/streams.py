@@ -1,4 +1,4 @@
-"""What every core shows to the outside: two AXI4-Streams, and where each value sits in their beats."""
+"""The interface of every core: two AXI4-Streams, and where each value sits in their beats."""
 
 # pyright: reportAttributeAccessIssue=false, reportReturnType=false, reportOptionalMemberAccess=false
 # (Amaranth's operators and views are typed at run time.)
@@ -31,7 +31,7 @@ def axi_stream(width: int, *, last: bool = False) -> wiring.Signature:
 
 @dataclass(frozen=True, kw_only=True)
 class Packing:
-    """Each value has a field of whole bytes, in two's complement, and the first field is the lowest.
+    """The layout of beats: two's complement fields of whole bytes, of which the first is the lowest.
 
     With `whole_rows`, a beat in holds all of a row's inputs, and a beat out all its scores and then its
     class. Otherwise a beat in holds one input, and a beat out one score and then the best class so far.

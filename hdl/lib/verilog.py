@@ -1,4 +1,4 @@
-"""From an Amaranth component to one self-contained Verilog-2005 file with plain, stable names."""
+"""The conversion of an Amaranth component to one Verilog-2005 file with plain, stable names."""
 
 import functools
 import re

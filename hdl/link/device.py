@@ -24,7 +24,7 @@ from .uart import Receiver, Transmitter
 
 
 class Device(wiring.Component):
-    """`model` serves from power-up. While `busy` is low, nothing happens until a byte arrives.
+    """A board's gateware, serving `model` from power-up. While `busy` is low, it only awaits a byte.
 
     With `ring_words`, it has a learner with a ring of that size.
     """

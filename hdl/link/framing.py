@@ -23,10 +23,10 @@ def _serial_crc(m: Module, restart: Signal) -> Any:
 
 
 class FrameReceiver(wiring.Component):
-    """Holds each frame until its CRC has passed, so nothing damaged is ever acted on.
+    """A receiver that holds each frame until its CRC has passed, so nothing damaged is acted on.
 
     One slot fills while the other is read from `request`. `release` ends the frame being read.
-    `damaged` and `dropped` pulse for a frame that failed its check, or that found no room.
+    `damaged` and `dropped` pulse for a frame that failed its check, or that found no free slot.
     """
 
     data: In(8)
@@ -96,7 +96,7 @@ class FrameReceiver(wiring.Component):
 
 
 class FrameSender(wiring.Component):
-    """Escapes the bytes of `reply`. A beat with `finish` high carries no byte, and closes the frame."""
+    """A sender that escapes the bytes of `reply`. A beat with `finish` has no byte, and ends the frame."""
 
     reply: In(stream.Signature(8))
     finish: In(1)

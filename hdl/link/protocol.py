@@ -1,4 +1,4 @@
-"""What the gateware and the driver agree on: frames, requests, address spaces and the identity."""
+"""The serial link's protocol: frames, requests, address spaces and the identity."""
 
 import hashlib
 import re
@@ -41,7 +41,7 @@ class Operation(IntEnum):
 
 
 class Space(IntEnum):
-    """What READ and WRITE reach. Spaces 8 to 15 are for the parts that `Identity.features` announces."""
+    """An address space for READ and WRITE. 8 to 15 are for the parts that `Identity.features` names."""
 
     IDENTITY = 0
     COUNTERS = 1
@@ -79,7 +79,7 @@ class PredictFlags(IntFlag):
 
 @dataclass(frozen=True)
 class Counters:
-    """Since power-up, modulo 256: bytes with no stop bit, frames that failed the CRC or found no room."""
+    """Error counts since power-up, modulo 256: bytes with no stop bit, damaged and dropped frames."""
 
     bad_bytes: int
     damaged_frames: int
@@ -93,7 +93,7 @@ IDENTITY_BYTES = _IDENTITY.size
 
 @dataclass(frozen=True, kw_only=True)
 class Identity:
-    """What a bitstream says of itself. Each bit of `features` stands for an optional part."""
+    """A bitstream's description of itself. Each bit of `features` stands for an optional part."""
 
     name: str
     capacity: Capacity
@@ -110,7 +110,7 @@ class Identity:
 
     @property
     def frame_bytes(self) -> int:
-        """The longest request, with its header and CRC. It has room for the widest row."""
+        """The longest request, with its header and CRC. The widest row fits."""
         row = self.capacity.inputs * -(-self.capacity.input_bits // 8)
         return max(256, 1 << (REQUEST_HEADER.size + row + CRC_BYTES - 1).bit_length())
 

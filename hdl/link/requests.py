@@ -28,7 +28,10 @@ BUS = wiring.Signature(
 
 
 class Executor(wiring.Component):
-    """The core decides where a row and its answer end, so no request can leave half a row behind."""
+    """The state machine that carries out requests.
+
+    The core decides where a row and its answer end, so no request can leave half a row behind.
+    """
 
     def __init__(self, packing: Packing) -> None:
         self.packing = packing

@@ -29,7 +29,10 @@ def baud_divisor(clock_hz: float, baud: int) -> int:
 
 
 class Receiver(wiring.Component):
-    """`valid` or `error` is high for one cycle in each stop bit. `data` then holds for over a bit's time."""
+    """A UART's receiver.
+
+    `valid` or `error` is high for one cycle in each stop bit. `data` then holds for over a bit's time.
+    """
 
     line: In(1, init=1)
     data: Out(8)

@@ -288,6 +288,8 @@ def test_export_names_what_does_not_suit_the_core(cores, tmp_path, model, argume
         ("export model.json --c --no-dsp", "--no-dsp"),
         ("export model.json --mem --name x", "--name"),
         ("verilog model.json --out rtl --frozen --no-dsp", "--no-dsp"),
+        ("run iris --max-luts 200 --no-dsp", "--no-dsp"),
+        ("build --board icebreaker --out out --lanes 257", "from 1 to 256"),
         ("learn model.json rows.csv -o new.json --baud 9600", "--baud"),
     ],
 )
