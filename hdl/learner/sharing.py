@@ -51,5 +51,5 @@ class SharedCore(FlashableCore):
             path.input_value.eq(Mux(self.lent, self.stored_input, port.input_value)),
         ]
         for name in "takes_row", "frees_row", "score_valid":
-            m.d.comb += getattr(port, name).eq(getattr(path, name) & ~self.lent)
+            setattr(port, name, getattr(path, name) & ~self.lent)
         return port, self.load.bank ^ (self.lent & self.on_spare)
