@@ -1,18 +1,17 @@
-"""Results go to standard output. Messages and progress go to standard error."""
+"""The console: results go to standard output, and messages and progress to standard error."""
 
 import json
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+from ..support.progress import Progress
 
-# Called with what is being done, the steps done and the steps in all (None when unknown).
-Progress = Callable[[str, int, int | None], None]
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 
 
 def say(message: str) -> None:
@@ -21,7 +20,7 @@ def say(message: str) -> None:
 
 
 class Messages(logging.Handler):
-    """Says what the library logs. Of many ranks, only the first speaks."""
+    """A log handler that prints the library's messages. Of many ranks, only the first speaks."""
 
     def emit(self, record: logging.LogRecord) -> None:
         from ..trainer.cluster.launcher import launch
