@@ -21,7 +21,7 @@ lint: .venv/test.done
 	touch $@
 
 .venv/test.done: .venv/demo.done | packages-test
-	$(BIN)/python -m pip install --quiet --no-compile --editable '.[fpga,dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[fpga,dev,bench]'
 	touch $@
 
 packages-%:

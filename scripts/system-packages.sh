@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the system packages that `make demo` or `make test` needs and that are missing.
+# Installs the system packages that are missing for $1: demo, test or ci.
 set -eu
 
 missing=""
@@ -25,13 +25,21 @@ found = any(os.path.exists(os.path.join(folder, get("INSTSONAME"))) for folder i
 sys.exit(sys.platform == "linux" and not found)'
 need iverilog command -v iverilog
 # The virtual board is compiled C++. Away from x86-64, so is cocotb.
-if [ "$1" = test ] || [ "$(uname -m)" != x86_64 ]; then
+if [ "$1" != demo ] || [ "$(uname -m)" != x86_64 ]; then
     need g++ command -v c++
 fi
 if [ "$(uname -m)" != x86_64 ]; then
     need "python$version-dev" "$PYTHON" -c '
 import os, sysconfig
 os.stat(os.path.join(sysconfig.get_path("include"), "Python.h"))'
+fi
+if [ "$1" = ci ]; then
+    need openmpi-bin command -v mpiexec.openmpi
+    need openfpgaloader command -v openFPGALoader
+    # For the network of benchmarks/cluster_hosts.py.
+    need iproute2 command -v ip
+    need vde-switch command -v vde_switch
+    need vde-wirefilter command -v wirefilter
 fi
 [ -n "$missing" ] || exit 0
 
