@@ -98,10 +98,16 @@ def test_a_time_limit_still_gives_a_model_that_fits(tmp_path):
     assert result["stopped_early"] and result["luts"] <= 300 and result["accuracy"] > 0.8
 
 
-def test_a_checkpoint_gives_the_same_model_again(tmp_path):
+def test_a_checkpoint_gives_the_same_model_without_fitting_again(tmp_path, monkeypatch):
     options = {"max_luts": 25, "orders": 1, "random_state": 0, "checkpoint": tmp_path / "run.ckpt"}
-    first, again = (PiSigmaClassifier(**options).fit(*ring(60, 0)).model_ for _ in range(2))
+    first = PiSigmaClassifier(**options).fit(*ring(60, 0)).model_
+    # Every fit that the checkpoint does not hold goes through here.
+    monkeypatch.setattr("pisigma.trainer.job.attempt", lambda *_: pytest.fail("it fitted again"))
+    again = PiSigmaClassifier(**options).fit(*ring(60, 0)).model_
     assert first == again and first.history == again.history
+    options["checkpoint"].unlink()
+    with pytest.raises(pytest.fail.Exception, match="fitted again"):
+        PiSigmaClassifier(**options).fit(*ring(60, 0))
 
 
 def test_pareto_writes_a_rising_front(tmp_path):
