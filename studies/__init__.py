@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 
 class Study(NamedTuple):
-    """`function` takes a `Lab` and gives `Findings`. `runs` is the default for `--runs`."""
+    """One experiment that `pisigma reproduce` can run.
+
+    `function` takes an `Experiment` and gives `Findings`. `runs` is the default for `--runs`.
+    """
 
     function: str
     runs: int

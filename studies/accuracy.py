@@ -8,10 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..model.history import History
-from . import public
-from . import synthetic as made
+from . import public, synthetic
 from .charts import draw_curves, panels, spreads
-from .experiment import Experiment, accuracy, fit
+from .experiment import Experiment, accuracy, fit, majority_baseline
 from .findings import Comparison, Findings, Sample
 from .synthetic import TrainTest
 from .thesis import GENERATIONS, ISLANDS, STRATEGIES, smallest_order
@@ -23,21 +22,23 @@ _SMALLEST = (
 )
 
 
-class Scored(NamedTuple):
+class ScoredRun(NamedTuple):
+    """One trained network's accuracies in percent, with its size and history."""
+
     test: float
     training: float
     weights: int
     history: History
 
 
-def scored(split: TrainTest, seed: int, **options: Any) -> Scored:
+def scored(split: TrainTest, seed: int, **options: Any) -> ScoredRun:
     model = fit(split.training, seed, **options)
-    return Scored(
+    return ScoredRun(
         accuracy(model, split.test), accuracy(model, split.training), model.shape.weights, model.history
     )
 
 
-def sample_of(name: str, runs: list[Scored]) -> Sample:
+def sample_of(name: str, runs: list[ScoredRun]) -> Sample:
     extras = {
         "training_accuracy": float(np.mean([run.training for run in runs])),
         "weights": round(np.mean([run.weights for run in runs])),
@@ -46,7 +47,7 @@ def sample_of(name: str, runs: list[Scored]) -> Sample:
 
 
 def numfont(experiment: Experiment) -> Findings:
-    upright, italic = made.bitmaps()
+    upright, italic = synthetic.bitmaps()
     differences = (upright != italic).sum(axis=(1, 2))
     notes = [
         "The original Helvetica bitmaps are lost, so these are our own. The ten upright digits train. The "
@@ -54,7 +55,7 @@ def numfont(experiment: Experiment) -> Findings:
         "original's, in 6 to 14).",
         _SMALLEST,
     ]
-    findings = _compare(experiment, "numfont", {"NumFont": made.numfont()}, notes)
+    findings = _compare(experiment, "numfont", {"NumFont": synthetic.numfont()}, notes)
     findings.plots["numfont-bitmaps"] = lambda: _bitmaps(upright, italic)
     return findings
 
@@ -84,28 +85,30 @@ def _compare(
     notes: list[str],
     order: int | None = None,
 ) -> Findings:
-    few, tables, curves = experiment.fewer(10), [], {}
+    default_runs, tables, curves = experiment.fewer(10), [], {}
     for title, split in splits.items():
-        own = order or smallest_order(experiment, split.training)
+        thesis_order = order or smallest_order(experiment, split.training)
         run = partial(scored, split)
-        thesis: dict[str, Callable[[int], Scored]] = {
+        thesis: dict[str, Callable[[int], ScoredRun]] = {
             f"thesis {strategy}, {form}": partial(
-                run, method="thesis", orders=own, strategy=strategy, islands=islands
+                run, method="thesis", orders=thesis_order, strategy=strategy, islands=islands
             )
             for form, islands in (("serial", 1), (f"{ISLANDS} islands", ISLANDS))
             for strategy in STRATEGIES
         }
-        found = few.repeat(
-            f"{title}: our default", {"default": run, f"default, order {own}": partial(run, orders=own)}
+        found = default_runs.repeat(
+            f"{title}: our default",
+            {"default": run, f"default, order {thesis_order}": partial(run, orders=thesis_order)},
         )
         found |= experiment.repeat(f"{title}: the thesis method", thesis)
         samples = [sample_of(method, runs) for method, runs in found.items()]
-        tables.append(Comparison(f"{title} (the thesis method at order {own})", "test accuracy, %", samples))
+        heading = f"{title} (the thesis method at order {thesis_order})"
+        tables.append(Comparison(heading, "test accuracy, %", samples, majority_baseline(split.test)))
         curves[title] = {method: [run.history for run in found[method]] for method in thesis}
     protocol = (
-        f"The thesis method has {experiment.runs:,} runs of up to {GENERATIONS:,} generations, with NP = 40 on "
-        f"each island and phi = 0.05 on a ring; those sizes are our choice. Our default has {few.runs:,}, "
-        "and chooses its shape by validation within the training rows."
+        f"The thesis method has {experiment.runs:,} runs of up to {GENERATIONS:,} generations, with "
+        "NP = 40 on each island and phi = 0.05 on a ring; those sizes are our choice. Our default has "
+        f"{default_runs.runs:,}, and chooses its shape by validation within the training rows."
     )
     plots = {name: lambda: spreads(tables), f"{name}-curves": lambda: _curves(curves)}
     return Findings([protocol, *notes], tables, plots)

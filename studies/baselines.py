@@ -13,6 +13,10 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
 
+from ..trainer.data.dataset import Dataset
+from .experiment import labels_of, percent_right
+from .synthetic import as_numbers
+
 # The epochs are a budget that we set. A filter around each fit would not be safe on threads.
 warnings.filterwarnings("ignore", category=ConvergenceWarning)
 
@@ -22,15 +26,28 @@ _STARTS = 4
 _DECAY = 0.01
 
 
-class Rival(NamedTuple):
-    """`predict` takes [row, input] floats and gives class numbers. `curve` is the loss in each epoch."""
+class FloatNetwork(NamedTuple):
+    """A trained network with float weights.
+
+    `predict` takes [row, input] floats and gives class numbers. `curve` is the loss in each epoch.
+    """
 
     predict: Callable[[np.ndarray], Any]
     weights: int
     curve: tuple[float, ...] = ()
 
+    def accuracy(self, data: Dataset) -> float:
+        return percent_right(self.predict(as_numbers(data)), data)
 
-def chapter_perceptron(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Rival:
+
+Fitter = Callable[[np.ndarray, np.ndarray, int], FloatNetwork]
+
+
+def fit_float(fitter: Fitter, data: Dataset, seed: int) -> FloatNetwork:
+    return fitter(as_numbers(data), labels_of(data).codes, seed)
+
+
+def chapter_perceptron(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatNetwork:
     """Two logistic hidden units, by backpropagation with eta = 0.1 and momentum 0.5."""
     epochs = CHAPTER_UPDATES * CHAPTER_BATCH // len(inputs)
     network = MLPClassifier(
@@ -49,28 +66,28 @@ def chapter_perceptron(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Riv
     return _perceptron(network, inputs, labels)._replace(curve=tuple(network.loss_curve_))
 
 
-def perceptron(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Rival:
+def perceptron(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatNetwork:
     network = MLPClassifier(
         (HIDDEN_UNITS,), "tanh", solver="lbfgs", alpha=0.1, max_iter=500, random_state=seed
     )
     return _perceptron(network, inputs, labels)
 
 
-def _perceptron(network: MLPClassifier, inputs: np.ndarray, labels: np.ndarray) -> Rival:
+def _perceptron(network: MLPClassifier, inputs: np.ndarray, labels: np.ndarray) -> FloatNetwork:
     fitted = make_pipeline(StandardScaler(), network).fit(inputs, labels)
-    return Rival(fitted.predict, sum(part.size for part in [*network.coefs_, *network.intercepts_]))
+    return FloatNetwork(fitted.predict, sum(part.size for part in [*network.coefs_, *network.intercepts_]))
 
 
-def second_order(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Rival:
+def second_order(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatNetwork:
     """One unit with a weight for every monomial up to degree 2. The square of a flag is the flag itself."""
     flags = bool(np.isin(inputs, (0, 1)).all())
     unit = LogisticRegression(max_iter=500, random_state=seed)
     monomials = PolynomialFeatures(2, interaction_only=flags, include_bias=False)
     fitted = make_pipeline(StandardScaler(), monomials, unit).fit(inputs, labels)
-    return Rival(fitted.predict, unit.coef_.size + 1)
+    return FloatNetwork(fitted.predict, unit.coef_.size + 1)
 
 
-def product_units(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Rival:
+def product_units(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatNetwork:
     """A bias plus the sum of w_j * prod_i x_i^p_ji. Powers need positive inputs, so they span 1/2 to 2."""
     scaler = MinMaxScaler((0.5, 2), clip=True).fit(inputs)  # pyright: ignore[reportArgumentType]
     logs, rng = np.log(scaler.transform(inputs)), np.random.default_rng(seed)
@@ -95,4 +112,4 @@ def product_units(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Rival:
         for start in starts
     ]
     best = min(fits, key=lambda fit: fit.fun).x
-    return Rival(lambda rows: forward(best, np.log(scaler.transform(rows)))[1] > 0, count)
+    return FloatNetwork(lambda rows: forward(best, np.log(scaler.transform(rows)))[1] > 0, count)

@@ -1,4 +1,4 @@
-"""Running a study's methods many times, over threads or ranks."""
+"""A study's repeated runs, over threads or ranks, and their training and scoring."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -7,15 +7,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..cli.answers import answers_for
-from ..cli.console import Progress
-from ..model import Coded, Model
+from ..model import Coded, Model, decide
+from ..support.progress import Progress
 from ..support.seeds import stream
 from ..trainer.cluster.workers import Workers
+from ..trainer.data import prediction
 from ..trainer.data.dataset import Dataset
 from ..trainer.job import Job
 from ..trainer.settings import Settings
 from ..trainer.training import train
+from .findings import Baseline
 
 Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
@@ -27,7 +28,10 @@ _PILOT_RUNS = 8
 
 @dataclass(frozen=True)
 class Experiment:
-    """`runs` is for the thesis method and the baselines. `data` is the folder of the public tables."""
+    """One execution of a study: its workers, seeds and data.
+
+    `runs` is for the thesis method and the float networks. `data` is the folder of the public tables.
+    """
 
     workers: Workers
     runs: int
@@ -70,9 +74,8 @@ def fit(data: Dataset, seed: int, **options: Any) -> Model:
 
 def predictions(model: Model, data: Dataset) -> np.ndarray:
     """Indices into the levels of `data`'s labels."""
-    return Coded(answers_for(model, data, None, 0, scores=False), model.target.classes).positions_in(
-        labels_of(data).levels
-    )
+    scores = prediction.scores(model.network, model.encoder.encode(data.named(model.encoder.names)))
+    return Coded(decide(scores), model.target.classes).positions_in(labels_of(data).levels)
 
 
 def accuracy(model: Model, data: Dataset) -> float:
@@ -81,6 +84,16 @@ def accuracy(model: Model, data: Dataset) -> float:
 
 def percent_right(predicted: np.ndarray, data: Dataset) -> float:
     return 100 * float(np.mean(predicted == labels_of(data).codes))
+
+
+def class_shares(data: Dataset) -> np.ndarray:
+    return np.bincount(labels_of(data).codes) / len(data)
+
+
+def majority_baseline(data: Dataset, as_error: bool = False) -> Baseline:
+    """The accuracy, or the error, in percent of a model that ignores its inputs."""
+    right = 100 * float(class_shares(data).max())
+    return Baseline(100 - right if as_error else right, "always answering the commonest class")
 
 
 def labels_of(data: Dataset) -> Coded:

@@ -1,9 +1,9 @@
-"""What a study found, as text and as JSON."""
+"""A study's results: tables with their statistics, as text and as JSON."""
 
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -50,19 +50,28 @@ def t_test(one: Sample, other: Sample) -> tuple[float | None, float | None]:
     return t, p
 
 
+class Baseline(NamedTuple):
+    """The score that a trivial rule gets, in a table's measure."""
+
+    value: float
+    rule: str
+
+
 @dataclass(frozen=True)
 class Comparison:
-    """A table. `measure` says what the samples' values are."""
+    """A table that compares methods. `measure` says what their values are; a score has a `baseline`."""
 
     title: str
     measure: str
     samples: list[Sample]
+    baseline: Baseline | None = None
 
     def result(self) -> dict[str, Any]:
         pairs = itertools.combinations(self.samples, 2)
         return {
             "title": self.title,
             "measure": self.measure,
+            "baseline": self.baseline and self.baseline._asdict(),
             "rows": [{"name": row.name, **row.statistics(), **row.extras} for row in self.samples],
             "t_tests": [
                 dict(zip(("a", "b", "t", "p"), (later.name, first.name, *t_test(later, first)), strict=True))
@@ -76,12 +85,13 @@ class Comparison:
         lines = [["", "n", "Min", "Max", "Mean", "St.D.", "t", "p", *headings]]
         for row in self.samples:
             t, p = (None, None) if row is self.samples[0] else t_test(row, self.samples[0])
-            chance = "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+            p_text = "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
             numbers = [*row.statistics().values(), t]
-            lines.append([row.name, *map(_cell, numbers), chance, *map(_cell, map(row.extras.get, extras))])
+            lines.append([row.name, *map(_cell, numbers), p_text, *map(_cell, map(row.extras.get, extras))])
         first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
         rows = ("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines)
-        return "\n".join([f"{self.title}: {self.measure}", *rows])
+        footer = [f"Baseline: {self.baseline.value:,.2f}, by {self.baseline.rule}"] if self.baseline else []
+        return "\n".join([f"{self.title}: {self.measure}", *rows, *footer])
 
 
 def _cell(value: float | None) -> str:
@@ -90,7 +100,10 @@ def _cell(value: float | None) -> str:
 
 @dataclass(frozen=True)
 class Findings:
-    """`notes` state the protocol, and where it differs from the original. `plots` draw, by file name."""
+    """Everything that one study reports.
+
+    `notes` state the protocol, and where it differs from the original. `plots` draw, by file name.
+    """
 
     notes: list[str]
     tables: list[Comparison]

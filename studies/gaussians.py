@@ -10,10 +10,9 @@ from matplotlib.patches import Circle
 
 from ..model.history import History
 from ..support.plots import BLUE, GREEN, INK, ORANGE
-from . import baselines as rivals
-from . import synthetic as made
+from . import baselines, synthetic
 from .charts import draw_curves, panels, spreads
-from .experiment import Experiment, fit, labels_of, percent_right, predictions
+from .experiment import Experiment, accuracy, fit, labels_of, majority_baseline, percent_right, predictions
 from .findings import Comparison, Findings, Sample
 
 _TRAINING_ROWS = 8_000, 500
@@ -28,8 +27,8 @@ _MESH = np.meshgrid(np.linspace(-5, 7, 241), np.linspace(-5, 5, 201))
 _GRID = np.column_stack([side.ravel() for side in _MESH])
 
 
-class _Run(NamedTuple):
-    """`regions` has the prediction at each point of the grid."""
+class _BoundaryRun(NamedTuple):
+    """One classifier's result. `regions` has its prediction at each point of the grid."""
 
     accuracy: float
     weights: int
@@ -40,8 +39,9 @@ class _Run(NamedTuple):
 
 def study(experiment: Experiment) -> Findings:
     tables, found = [], {}
+    baseline = majority_baseline(synthetic.two_gaussians(experiment.seed).test)
     for rows in _TRAINING_ROWS:
-        methods: dict[str, Callable[[int], _Run]] = {
+        methods: dict[str, Callable[[int], _BoundaryRun]] = {
             _BAYES: _bayes,
             _DEFAULT: partial(_ours, rows, max_weights=_MAX_WEIGHTS),
             _THESIS: partial(_ours, rows, method="thesis", orders=(2, 2), strategy="rand/1"),
@@ -51,14 +51,16 @@ def study(experiment: Experiment) -> Findings:
         found[rows] = experiment.repeat(title, methods)
         bayes = np.array([run.accuracy for run in found[rows][_BAYES]])
         samples = [_sample(name, runs, bayes) for name, runs in found[rows].items()]
-        tables.append(Comparison(title, "test accuracy, %", samples))
+        tables.append(Comparison(title, "test accuracy, %", samples, baseline))
     notes = [
-        f"N((0,0), I) against N((2,0), 4I), with equal priors. Each of the {experiment.runs:,} runs draws its own "
-        f"training points and {made.GAUSSIAN_TEST_ROWS:,} test points, which all methods share. Gap is the "
-        "mean number of points behind the Bayes rule on those, and Weights is the most in any run.",
+        f"N((0,0), I) against N((2,0), 4I), with equal priors. Each of the {experiment.runs:,} runs draws "
+        f"its own training points and {synthetic.GAUSSIAN_TEST_ROWS:,} test points, which all methods "
+        "share. Gap is the mean number of points behind the Bayes rule on those, and Weights is the most "
+        "in any run.",
         "The points are our own draws, and the chapter trains on 500. Its perceptron has 79.7, and the "
         "Bayes rule 81.51. Ours is scikit-learn's, with the same eta = 0.1 and momentum 0.5, but with "
-        f"cross-entropy, one output and {rivals.CHAPTER_UPDATES:,} batches of {rivals.CHAPTER_BATCH} points.",
+        f"cross-entropy, one output and {baselines.CHAPTER_UPDATES:,} batches of "
+        f"{baselines.CHAPTER_BATCH} points.",
         "Our default chooses its own shape. The thesis method is given the one that can draw a circle.",
     ]
     shown = found[_TRAINING_ROWS[0]]
@@ -70,7 +72,7 @@ def study(experiment: Experiment) -> Findings:
     return Findings(notes, tables, plots)
 
 
-def _sample(name: str, runs: list[_Run], bayes: np.ndarray) -> Sample:
+def _sample(name: str, runs: list[_BoundaryRun], bayes: np.ndarray) -> Sample:
     values = [run.accuracy for run in runs]
     gaps = bayes - values
     return Sample(
@@ -84,37 +86,40 @@ def _sample(name: str, runs: list[_Run], bayes: np.ndarray) -> Sample:
     )
 
 
-def _bayes(seed: int) -> _Run:
-    test = made.two_gaussians(seed).test
-    return _Run(percent_right(made.bayes_rule(made.as_numbers(test)), test), 0, made.bayes_rule(_GRID))
+def _bayes(seed: int) -> _BoundaryRun:
+    test = synthetic.two_gaussians(seed).test
+    return _BoundaryRun(
+        percent_right(synthetic.bayes_rule(synthetic.as_numbers(test)), test), 0, synthetic.bayes_rule(_GRID)
+    )
 
 
-def _ours(rows: int, seed: int, **options: Any) -> _Run:
-    training, test = made.two_gaussians(seed, rows)
+def _ours(rows: int, seed: int, **options: Any) -> _BoundaryRun:
+    training, test = synthetic.two_gaussians(seed, rows)
     model = fit(training, seed, **options)
-    regions = predictions(model, made.table(_GRID, np.ones(len(_GRID)))) > 0
-    return _Run(percent_right(predictions(model, test), test), model.shape.weights, regions, model.history)
+    regions = predictions(model, synthetic.table(_GRID, np.ones(len(_GRID)))) > 0
+    return _BoundaryRun(accuracy(model, test), model.shape.weights, regions, model.history)
 
 
-def _perceptron(rows: int, seed: int) -> _Run:
-    training, test = made.two_gaussians(seed, rows)
-    rival = rivals.chapter_perceptron(made.as_numbers(training), labels_of(training).codes, seed)
-    right = percent_right(rival.predict(made.as_numbers(test)), test)
-    return _Run(right, rival.weights, rival.predict(_GRID) > 0, curve=rival.curve)
+def _perceptron(rows: int, seed: int) -> _BoundaryRun:
+    training, test = synthetic.two_gaussians(seed, rows)
+    network = baselines.fit_float(baselines.chapter_perceptron, training, seed)
+    return _BoundaryRun(
+        network.accuracy(test), network.weights, network.predict(_GRID) > 0, curve=network.curve
+    )
 
 
-def _boundaries(found: dict[str, list[_Run]], seed: int) -> Figure:
+def _boundaries(found: dict[str, list[_BoundaryRun]], seed: int) -> Figure:
     figure, plots = panels(3, 3.9)
-    test = made.two_gaussians(seed).test.take(slice(1500))
+    test = synthetic.two_gaussians(seed).test.take(slice(1500))
     colours = np.array([BLUE, ORANGE])[labels_of(test).codes]
-    x1, x2 = made.as_numbers(test).T
+    x1, x2 = synthetic.as_numbers(test).T
     for axes, name in zip(plots, (_DEFAULT, _THESIS, _PERCEPTRON), strict=True):
         run = found[name][0]
         axes.scatter(x1, x2, 5, colours, alpha=0.5, linewidths=0, rasterized=True)
         axes.add_patch(
             Circle(
-                made.BAYES_CENTRE,
-                made.BAYES_RADIUS,
+                synthetic.BAYES_CENTRE,
+                synthetic.BAYES_RADIUS,
                 fill=False,
                 linestyle="--",
                 color=GREEN,
@@ -135,7 +140,7 @@ def _boundaries(found: dict[str, list[_Run]], seed: int) -> Figure:
     return figure
 
 
-def _curves(found: dict[str, list[_Run]]) -> Figure:
+def _curves(found: dict[str, list[_BoundaryRun]]) -> Figure:
     figure, plots = panels(3, 3.2)
     for axes, name, loss in zip(
         plots, (_DEFAULT, _THESIS), ("loss and weights' cost, per point", "training error"), strict=False

@@ -1,16 +1,17 @@
-"""What migration buys: the same islands with more or less of it, and along each topology."""
+"""The migration study: the same islands with more or less of it, and along each topology."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.stats import entropy
 
 from ..trainer.data.dataset import Dataset
-from . import synthetic as made
+from . import synthetic
 from .charts import panels
-from .experiment import Experiment, fit
-from .findings import Comparison, Findings, Sample
+from .experiment import Experiment, class_shares, fit, majority_baseline
+from .findings import Baseline, Comparison, Findings, Sample
 from .thesis import GENERATIONS, Thesis, ThesisRun
 
 _ISLANDS, _POPULATION, _ORDER, _PHI = 16, 10, 2, 0.05
@@ -23,7 +24,9 @@ _SWEEPS: dict[str, dict[str, dict[str, Any]]] = {
 
 
 def study(experiment: Experiment) -> Findings:
-    data, few, tables = made.monk(2, experiment.seed).training, experiment.fewer(20), []
+    data, default_runs, tables = synthetic.monk(2, experiment.seed).training, experiment.fewer(20), []
+    error = majority_baseline(data, as_error=True)
+    loss = Baseline(len(data) * float(entropy(class_shares(data))), "always answering the classes' shares")
     for sweep, points in _SWEEPS.items():
         common = {"islands": _ISLANDS, "population": _POPULATION}
         methods = {
@@ -32,18 +35,20 @@ def study(experiment: Experiment) -> Findings:
         samples = [
             _sample(name, runs) for name, runs in experiment.repeat(f"Sweeping {sweep}", methods).items()
         ]
-        tables.append(Comparison(f"Thesis method, by {sweep}", "training error, %", samples))
+        tables.append(Comparison(f"Thesis method, by {sweep}", "training error, %", samples, error))
     for sweep, points in _SWEEPS.items():
         methods = {name: partial(_default, data, options) for name, options in points.items()}
-        samples = [Sample(*entry) for entry in few.repeat(f"Our default, by {sweep}", methods).items()]
-        tables.append(Comparison(f"Default, by {sweep}", "loss and weights' cost, nats", samples))
+        samples = [
+            Sample(*entry) for entry in default_runs.repeat(f"Our default, by {sweep}", methods).items()
+        ]
+        tables.append(Comparison(f"Default, by {sweep}", "loss and weights' cost, nats", samples, loss))
     notes = [
         f"{_ISLANDS} islands train one term of order {_ORDER} on our own draw of MONK 2. With chance phi in "
         "each generation, every island sends its best member to its neighbours, where it replaces the "
         "worst. The task and the sizes are our choice.",
         f"The thesis method has {experiment.runs:,} runs of best/1, with NP = {_POPULATION} and up to "
         f"{GENERATIONS:,} generations. Generations is the mean of the solved runs. Our default has "
-        f"{few.runs:,} runs, and is judged by what its evolution minimises.",
+        f"{default_runs.runs:,} runs, and is judged by what its evolution minimises.",
     ]
     return Findings(notes, tables, {"migration": lambda: _sweeps(tables)})
 

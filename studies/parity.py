@@ -1,4 +1,4 @@
-"""N-bit parity: how often, and how soon, each strategy gets every pattern right."""
+"""The N-bit parity study: how often, and how soon, each strategy gets every pattern right."""
 
 from functools import partial
 
@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from ..support.plots import log_axis
 from ..trainer.strategies import STRATEGIES
-from . import synthetic as made
+from . import synthetic
 from .charts import panels
-from .experiment import Experiment, accuracy, fit
+from .experiment import Experiment, accuracy, fit, majority_baseline
 from .findings import Comparison, Findings, Sample
 from .thesis import GENERATIONS, Thesis, ThesisRun
 
@@ -18,24 +18,24 @@ _POPULATION = 10
 
 
 def study(experiment: Experiment) -> Findings:
-    few, tables, runs = experiment.fewer(100), [], {}
+    default_runs, tables, runs = experiment.fewer(100), [], {}
     for bits in _BITS:
-        stage, data = f"{bits}-bit parity", made.parity(bits)
+        stage, data = f"{bits}-bit parity", synthetic.parity(bits)
         methods = {
             name: Thesis(data, bits, population=_POPULATION, strategy=name).serial for name in STRATEGIES
         }
         runs[stage] = found = experiment.repeat(stage, methods)
-        [default] = few.repeat(stage, {"default": partial(_default, bits)}).values()
+        [default] = default_runs.repeat(stage, {"default": partial(_default, bits)}).values()
         generations = [
             Sample(
                 name,
-                solved := [run.generations for run in own if run.solved],
+                solved := [run.generations for run in results if run.solved],
                 {"solved": len(solved), "runs": experiment.runs},
             )
-            for name, own in found.items()
+            for name, results in found.items()
         ]
         right = {"default": default} | {
-            name: [100 * (1 - run.error) for run in own] for name, own in found.items()
+            name: [100 * (1 - run.error) for run in results] for name, results in found.items()
         }
         tables += [
             Comparison(stage, "generations of the solved runs", generations),
@@ -43,12 +43,14 @@ def study(experiment: Experiment) -> Findings:
                 stage,
                 "patterns right at the end, %",
                 [Sample(name, values, {"solved": values.count(100)}) for name, values in right.items()],
+                majority_baseline(data),
             ),
         ]
     notes = [
-        f"All 2^N patterns train one term of order N. The thesis method has {experiment.runs:,} runs for each "
-        f"strategy, with NP = {_POPULATION}, F = 0.5 and CR = 0.7. Our default has {few.runs:,}, at the "
-        "same order; it starts from a gradient fit, so it has no generations to compare.",
+        f"All 2^N patterns train one term of order N. The thesis method has {experiment.runs:,} runs for "
+        f"each strategy, with NP = {_POPULATION}, F = 0.5 and CR = 0.7. Our default has "
+        f"{default_runs.runs:,}, at the same order; it starts from a gradient fit, so it has no generations "
+        "to compare.",
         f"The patterns are the original's. The limit of {GENERATIONS:,} generations and the inputs of -1 "
         "and +1 are our choice, and the thesis uses only best/1 and rand/1.",
     ]
@@ -56,7 +58,7 @@ def study(experiment: Experiment) -> Findings:
 
 
 def _default(bits: int, seed: int) -> float:
-    data = made.parity(bits)
+    data = synthetic.parity(bits)
     return accuracy(fit(data, seed, orders=bits), data)
 
 
@@ -64,11 +66,11 @@ def _solved_by_generation(runs: dict[str, dict[str, list[ThesisRun]]]) -> Figure
     figure, plots = panels(len(runs), 3, across=2)
     generations = np.arange(1, GENERATIONS + 1)
     for axes, (title, strategies) in zip(plots, runs.items(), strict=True):
-        for name, own in strategies.items():
-            ends = sorted(run.generations for run in own if run.solved)
+        for name, results in strategies.items():
+            ends = sorted(run.generations for run in results if run.solved)
             axes.step(
                 generations,
-                100 * np.searchsorted(ends, generations, "right") / len(own),
+                100 * np.searchsorted(ends, generations, "right") / len(results),
                 where="post",
                 label=name,
             )

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model import Coded, InputError
 from ..trainer.tables import ReadOptions, read_like, read_training
-from . import synthetic as made
+from . import synthetic
 from .experiment import Experiment
 from .synthetic import TrainTest
 
@@ -19,8 +19,11 @@ _SONAR_PATTERN = re.compile(r"(\*?)C[MR]\d+:\s*\{([^}]*)\}")
 _SONAR_BANDS = 60
 
 
-class _Source(NamedTuple):
-    """`files` are the archive's, for `read`. The same rows may come as `stem`-train.csv and -test.csv."""
+class _PublicTable(NamedTuple):
+    """A table of the UCI archive, and how to read it.
+
+    `files` are the archive's, for `read`. The same rows may come as `stem`-train.csv and -test.csv.
+    """
 
     stem: str
     page: int
@@ -40,12 +43,14 @@ def pendigits(experiment: Experiment) -> TrainTest:
 def monks(experiment: Experiment) -> tuple[dict[str, TrainTest], str]:
     """The three problems, and a note on where they come from: `--data`, or without it their rules."""
     if experiment.data:
-        splits = {f"MONK {problem}": _load(experiment, _monk(problem)) for problem in made.MONK_SIZES}
+        splits = {f"MONK {problem}": _load(experiment, _monk(problem)) for problem in synthetic.MONK_SIZES}
         return (
             splits,
             "The MONK rows are the files' own. The original 432 test rows include the training rows.",
         )
-    return {f"MONK {problem}": made.monk(problem, experiment.seed) for problem in made.MONK_SIZES}, (
+    return {
+        f"MONK {problem}": synthetic.monk(problem, experiment.seed) for problem in synthetic.MONK_SIZES
+    }, (
         "The MONK rows are made from the three rules. As in the original, all 432 robots are the test "
         "rows, and 124, 169 and 122 of them train, with 6 wrong labels in MONK 3. Unlike it, those are our "
         "own random draw. For the original split, give --data DIR with monks-1.train and its kin from "
@@ -57,7 +62,7 @@ def where_to_get_sonar() -> str:
     return _advice(_SONAR)
 
 
-def _load(experiment: Experiment, source: _Source) -> TrainTest:
+def _load(experiment: Experiment, source: _PublicTable) -> TrainTest:
     def find() -> TrainTest:
         for folder in (experiment.data, experiment.data / "thesis") if experiment.data else ():
             training, test = (folder / f"{source.stem}-{part}.csv" for part in ("train", "test"))
@@ -77,7 +82,7 @@ def _load(experiment: Experiment, source: _Source) -> TrainTest:
     return split
 
 
-def _advice(source: _Source) -> str:
+def _advice(source: _PublicTable) -> str:
     return (
         f"Get {' and '.join(source.files)} from {_ARCHIVE}{source.page} and put them in DIR, "
         f"or give the same split as {source.stem}-train.csv and {source.stem}-test.csv, with the label last."
@@ -109,17 +114,19 @@ def _sonar_files(*paths: Path) -> TrainTest:
             )
         starred += [bool(star) for star, _ in found]
         labels += [label] * len(found)
-    data = made.table(np.concatenate(rows), np.array(labels))
+    data = synthetic.table(np.concatenate(rows), np.array(labels))
     data = replace(data, labels=Coded(np.array(labels, np.int32), ("M", "R")))
     return TrainTest(data.take(np.flatnonzero(starred)), data.take(np.flatnonzero(np.logical_not(starred))))
 
 
-def _monk(problem: int) -> _Source:
+def _monk(problem: int) -> _PublicTable:
     options = replace(_CLASSES, categorical=("all",))
     files = f"monks-{problem}.train", f"monks-{problem}.test"
-    return _Source(f"monk{problem}", 70, files, _tables(replace(options, label="1", drop=("8",))), options)
+    return _PublicTable(
+        f"monk{problem}", 70, files, _tables(replace(options, label="1", drop=("8",))), options
+    )
 
 
 _CLASSES = ReadOptions(task="classify")
-_SONAR = _Source("sonar", 151, ("sonar.mines", "sonar.rocks"), _sonar_files, _CLASSES)
-_PENDIGITS = _Source("pendigits", 81, ("pendigits.tra", "pendigits.tes"), _tables(_CLASSES), _CLASSES)
+_SONAR = _PublicTable("sonar", 151, ("sonar.mines", "sonar.rocks"), _sonar_files, _CLASSES)
+_PENDIGITS = _PublicTable("pendigits", 81, ("pendigits.tra", "pendigits.tes"), _tables(_CLASSES), _CLASSES)

@@ -1,4 +1,4 @@
-"""Speed-up as the thesis defines it: the same islands on more processors, stopped at the same quality."""
+"""The thesis's speed-up study: the same islands on more processors, stopped at the same quality."""
 
 import time
 from collections.abc import Callable
@@ -16,12 +16,12 @@ from ..trainer.job import Job
 from ..trainer.settings import Settings
 from ..trainer.training import train
 from . import public
-from .experiment import Experiment
+from .experiment import Experiment, majority_baseline
 from .findings import Comparison, Findings, Sample
 from .thesis import GENERATIONS, ISLANDS, Thesis, smallest_order
 
-# Runs a seed on a workers, and says whether it got to the quality.
-Method = Callable[[int, Workers], bool]
+# Runs a seed on the workers, and says whether it got to the quality.
+TimedRun = Callable[[int, Workers], bool]
 
 
 def study(experiment: Experiment) -> Findings:
@@ -34,23 +34,27 @@ def study(experiment: Experiment) -> Findings:
         else ("thread", experiment.workers.jobs)
     )
     counts = sorted({*(1 << power for power in range(most.bit_length())), most})
-    islands, few, tables = max(ISLANDS, most), experiment.fewer(5), []
+    islands, default_runs, tables = max(ISLANDS, most), experiment.fewer(5), []
     with ExitStack() as stack:
-        teams = {count: stack.enter_context(experiment.workers.first(count)) for count in counts}
+        pools = {count: stack.enter_context(experiment.workers.first(count)) for count in counts}
         for name, (data, _) in splits.items():
             order = smallest_order(experiment, data)
             thesis = _thesis(experiment, data, order, islands)
-            title = f"{name}, thesis method, order {order}, to {thesis.settings.target_error:.1%} error"
-            tables.append(_timed(experiment, title, kind, teams, partial(_reaches_target, thesis)))
+            title = (
+                f"{name}, thesis method, order {order}, to {thesis.settings.target_error:.1%} error "
+                f"(baseline {majority_baseline(data, as_error=True).value:.1f}%)"
+            )
+            tables.append(_timed(experiment, title, kind, pools, partial(_reaches_target, thesis)))
             default = partial(_default, data, order, islands)
-            tables.append(_timed(few, f"{name}, default, order {order}", kind, teams, default))
+            tables.append(_timed(default_runs, f"{name}, default, order {order}", kind, pools, default))
     notes = [
         f"The same {islands} islands run on {', '.join(map(str, counts))} {kind}s, with the same seeds, and "
         "do the same work. Speedup is the ratio of the mean times. Start-up and reading are not timed. "
         "Other work on the machine spoils these figures; --jobs or mpiexec sets the processors.",
-        f"The thesis method (rand/1, NP = 40, phi = 0.05, {experiment.runs:,} runs) stops at a training error that "
-        f"three in four pilot runs reach. A run that misses it in {GENERATIONS:,} generations is left out. "
-        f"Our default ({few.runs:,} runs) is a whole training, which ends with the same model on any number "
+        f"The thesis method (rand/1, NP = 40, phi = 0.05, {experiment.runs:,} runs) stops at a training "
+        "error that three in four pilot runs reach; its baseline is always answering the commonest class. "
+        f"A run that misses it in {GENERATIONS:,} generations is left out. Our default "
+        f"({default_runs.runs:,} runs) is a whole training, which ends with the same model on any number "
         "of processors.",
         note,
         *(
@@ -81,24 +85,24 @@ def _default(data: Dataset, order: int, islands: int, seed: int, workers: Worker
 
 
 def _timed(
-    experiment: Experiment, title: str, kind: str, teams: dict[int, Workers | None], method: Method
+    experiment: Experiment, title: str, kind: str, pools: dict[int, Workers | None], method: TimedRun
 ) -> Comparison:
-    """The teams take turns at each seed, so that a drift in the machine's speed falls on all alike."""
-    times: dict[int, list[float]] = {count: [] for count in teams}
+    """The pools take turns at each seed, so that a drift in the machine's speed falls on all alike."""
+    times: dict[int, list[float]] = {count: [] for count in pools}
     seeds = experiment.seeds()
     for run, seed in enumerate([seeds[0], *seeds]):
         experiment.progress(f"Timing {title}", run, len(seeds))
-        for count, workers in teams.items():
+        for count, workers in pools.items():
             experiment.workers.everyone(None)
             began = time.perf_counter()
             # The first round only warms the caches.
             if workers and method(seed, workers) and run:
                 times[count].append(1000 * (time.perf_counter() - began))
     samples = []
-    for count, own in times.items():
-        speedup = float(np.mean(times[1]) / np.mean(own)) if own and times[1] else None
+    for count, taken in times.items():
+        speedup = float(np.mean(times[1]) / np.mean(taken)) if taken and times[1] else None
         extras = {} if speedup is None else {"speedup": speedup, "efficiency": speedup / count}
-        samples.append(Sample(f"{count} {kind}{'s' * (count > 1)}", own, extras))
+        samples.append(Sample(f"{count} {kind}{'s' * (count > 1)}", taken, extras))
     return Comparison(title, "time of a run, ms", samples)
 
 

@@ -1,4 +1,4 @@
-"""The tables that the studies make for themselves."""
+"""The synthetic tables of the studies."""
 
 import itertools
 from typing import NamedTuple
@@ -32,6 +32,8 @@ _SLANT = 1, 1, 0, 0, 0, 0, -1, -1
 
 
 class TrainTest(NamedTuple):
+    """A table, split into rows to train on and rows to test on."""
+
     training: Dataset
     test: Dataset
 

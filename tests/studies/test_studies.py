@@ -11,9 +11,7 @@ from running import PISIGMA, pisigma, pisigma_json, write_table
 from scipy import stats
 
 from pisigma.model import InputError
-from pisigma.studies import baselines as rivals
-from pisigma.studies import public
-from pisigma.studies import synthetic as made
+from pisigma.studies import baselines, public, synthetic
 from pisigma.studies.experiment import Experiment, accuracy, fit, percent_right
 from pisigma.studies.findings import Comparison, Sample
 from pisigma.studies.thesis import Thesis, smallest_order
@@ -26,6 +24,7 @@ def reproduce(folder, name, *options):
     assert result["plots"]
     for plot in result["plots"]:
         assert ElementTree.parse(plot).getroot().tag.endswith("svg")
+    assert all(table["baseline"] for table in result["tables"])
     return [{row["name"]: row for row in table["rows"]} for table in result["tables"]]
 
 
@@ -36,7 +35,7 @@ def on_two_ranks(folder, *arguments):
     return json.loads(done.stdout)
 
 
-def lab_with(data=None):
+def experiment_with(data=None):
     return Experiment(Workers(1), 4, 0, data, lambda stage, done, total: None)
 
 
@@ -47,6 +46,7 @@ def test_parity_is_the_same_on_threads_and_ranks(tmp_path):
     generations, right = alone["tables"][2:4]
     assert len(generations["rows"]) == 6 and len(generations["t_tests"]) == 15
     assert all(row["solved"] and row["min"] <= row["mean"] <= row["max"] for row in generations["rows"])
+    assert right["baseline"]["value"] == 50 and generations["baseline"] is None
     assert right["rows"][0]["name"] == "default" and right["rows"][0]["mean"] == 100
 
 
@@ -54,6 +54,7 @@ def test_a_study_prints_its_tables_even_for_one_run(tmp_path):
     text = pisigma("reproduce", "numfont", "--runs", 1, cwd=tmp_path).stdout
     for part in ("Min", "Max", "Mean", "St.D.", "bitmaps are lost", "thesis rand/1, 8 islands", "default"):
         assert part in text
+    assert "Baseline: 10.00, by always answering the commonest class" in text
     assert (tmp_path / "out" / "numfont-bitmaps.svg").exists()
 
 
@@ -91,14 +92,14 @@ def test_speedup_is_a_ratio_of_mean_times(tmp_path):
 
 
 def test_islands_do_the_same_work_on_any_threads_and_stop_at_the_target():
-    thesis = Thesis(made.monk(1, 0).training, 2, islands=4, strategy="rand/1", target_error=0.15)
+    thesis = Thesis(synthetic.monk(1, 0).training, 2, islands=4, strategy="rand/1", target_error=0.15)
     runs = [thesis.distributed(seed) for seed in (1, 2, 1)]
     assert runs[0] == runs[2] == thesis.distributed(1, Workers(3)) != runs[1]
     assert all(run.solved and run.generations and 0.05 < run.error <= 0.15 for run in runs)
 
 
 def test_the_smallest_network_for_xor_has_order_two():
-    assert smallest_order(lab_with(), made.parity(2)) == 2
+    assert smallest_order(experiment_with(), synthetic.parity(2)) == 2
 
 
 @pytest.mark.parametrize("name", ["sonar", "pendigits"])
@@ -133,23 +134,23 @@ def test_the_archives_sonar_files_are_split_by_their_stars(tmp_path):
     (tmp_path / "sonar.rocks").write_text(
         pattern("CR001", 0.3) + pattern("*CR002", 0.4) + pattern("*CR003", 0.5)
     )
-    training, test = public.sonar(lab_with(tmp_path))
+    training, test = public.sonar(experiment_with(tmp_path))
     assert training.columns[59].tolist() == [0.1, 0.4, 0.5] and test.columns[0].tolist() == [0.2, 0.3]
     assert [training.labels.levels[code] for code in training.labels.codes] == ["M", "R", "R"]
     (tmp_path / "sonar.rocks").write_text("*CR001:\n{0.1 x}")
     with pytest.raises(InputError, match=r"sonar\.rocks"):
-        public.sonar(lab_with(tmp_path))
+        public.sonar(experiment_with(tmp_path))
 
 
 def test_the_archives_monk_files_have_the_label_first_and_an_id_last(tmp_path):
-    for problem in made.MONK_SIZES:
-        for part, data in zip(("train", "test"), made.monk(problem, 0), strict=True):
+    for problem in synthetic.MONK_SIZES:
+        for part, data in zip(("train", "test"), synthetic.monk(problem, 0), strict=True):
             rows = np.column_stack([data.labels.codes, *(column.codes + 1 for column in data.columns)])
             lines = [f" {' '.join(map(str, row))} data_{number}\n" for number, row in enumerate(rows)]
             (tmp_path / f"monks-{problem}.{part}").write_text("".join(lines))
-    splits, _ = public.monks(lab_with(tmp_path))
-    for read, written in zip(splits["MONK 3"], made.monk(3, 0), strict=True):
-        assert np.array_equal(made.as_numbers(read), made.as_numbers(written))
+    splits, _ = public.monks(experiment_with(tmp_path))
+    for read, written in zip(splits["MONK 3"], synthetic.monk(3, 0), strict=True):
+        assert np.array_equal(synthetic.as_numbers(read), synthetic.as_numbers(written))
         assert np.array_equal(read.labels.codes, written.labels.codes)
 
 
@@ -157,35 +158,38 @@ def test_the_archives_monk_files_have_the_label_first_and_an_id_last(tmp_path):
     ("problem", "rows", "positives", "wrong"), [(1, 124, 216, 0), (2, 169, 142, 0), (3, 122, 228, 6)]
 )
 def test_monk_has_the_originals_counts(problem, rows, positives, wrong):
-    training, test = made.monk(problem, 5)
-    truth = dict(zip(map(tuple, made.as_numbers(test)), test.labels.codes, strict=True))
+    training, test = synthetic.monk(problem, 5)
+    truth = dict(zip(map(tuple, synthetic.as_numbers(test)), test.labels.codes, strict=True))
     assert (len(training), len(truth), test.labels.codes.sum()) == (rows, 432, positives)
-    assert np.sum([truth[tuple(row)] for row in made.as_numbers(training)] != training.labels.codes) == wrong
+    assert (
+        np.sum([truth[tuple(row)] for row in synthetic.as_numbers(training)] != training.labels.codes)
+        == wrong
+    )
 
 
 def test_italics_differ_in_6_to_14_bits_and_can_be_learned():
-    upright, italic = made.bitmaps()
+    upright, italic = synthetic.bitmaps()
     differences = (upright != italic).sum(axis=(1, 2))
     assert upright.shape == (10, 8, 8) and differences.min() >= 6 and differences.max() <= 14
-    training, test = made.numfont()
+    training, test = synthetic.numfont()
     assert accuracy(fit(training, 0, orders=1, decay=0.2, jitter=0.4), test) >= 80
 
 
 def test_the_bayes_circle_is_where_the_densities_cross():
-    test = made.two_gaussians(0).test
-    points = made.as_numbers(test)
+    test = synthetic.two_gaussians(0).test
+    points = synthetic.as_numbers(test)
     second = stats.multivariate_normal([2, 0], 4).pdf(points) > stats.multivariate_normal([0, 0], 1).pdf(
         points
     )
-    assert np.array_equal(made.bayes_rule(points), second)
+    assert np.array_equal(synthetic.bayes_rule(points), second)
     assert percent_right(second, test) == pytest.approx(81.51, abs=0.7)
 
 
 def test_product_units_learn_a_power_law():
     inputs = np.random.default_rng(0).uniform(0.5, 2, (600, 3))
     labels = inputs[:, 0] ** 2 / inputs[:, 1] > 1.2
-    rival = rivals.product_units(inputs[:300], labels[:300], 0)
-    assert np.mean(rival.predict(inputs[300:]) == labels[300:]) > 0.96
+    network = baselines.product_units(inputs[:300], labels[:300], 0)
+    assert np.mean(network.predict(inputs[300:]) == labels[300:]) > 0.96
 
 
 def test_statistics_agree_with_scipy_and_survive_flat_or_empty_samples():
