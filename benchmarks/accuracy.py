@@ -1,18 +1,26 @@
 """Test accuracy with default settings, as means over seeds, beside XGBoost and a float perceptron."""
 
-import argparse
 import warnings
 
 import numpy as np
 import pandas as pd
 import splits
-import synthetic
+import synthetic as synthetic_tables
+from harness import (
+    QUICK,
+    TOY,
+    command_line,
+    data_folder,
+    print_heading,
+    print_row,
+    run_parts,
+    sized,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from splits import print_heading, print_row
 from xgboost import XGBClassifier
 
 from pisigma.trainer import PiSigmaClassifier
@@ -21,7 +29,7 @@ from pisigma.trainer import PiSigmaClassifier
 def ours(split, seed, jobs):
     """Accuracy and bytes; then the accuracy without DE, and the share of weights that DE removed."""
     x, x_test, y, y_test = split
-    full = PiSigmaClassifier(random_state=seed, n_jobs=jobs).fit(x, y)
+    full = PiSigmaClassifier(**QUICK, random_state=seed, n_jobs=jobs).fit(x, y)
     model = full.model_
     plain = PiSigmaClassifier(method="gradient", random_state=seed, n_jobs=jobs, **model.history.chosen).fit(
         x, y
@@ -37,16 +45,17 @@ def peers(split, seed, jobs):
     inputs = pd.get_dummies(pd.concat([x, x_test])).to_numpy(float)
     labels = np.unique(np.concatenate([y, y_test]), return_inverse=True)[1]
     training, test = (inputs[: len(x)], labels[: len(x)]), (inputs[len(x) :], labels[len(x) :])
-    trees = XGBClassifier(random_state=seed, n_jobs=jobs).fit(*training)
+    trees = XGBClassifier(n_estimators=sized(100, 2), random_state=seed, n_jobs=jobs).fit(*training)
     dump = "".join(trees.get_booster().get_dump())
-    perceptron = MLPClassifier(random_state=seed)
+    perceptron = MLPClassifier(max_iter=sized(200, 2), random_state=seed)
     pipeline = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), perceptron).fit(*training)
     floats = sum(array.size for array in perceptron.coefs_ + perceptron.intercepts_)
     tree_bytes = 5 * dump.count("yes=") + 4 * dump.count("leaf=")
     return 100 * trees.score(*test), tree_bytes, 100 * pipeline.score(*test), 4 * floats
 
 
-def compare(tables, seeds, jobs):
+def compare(tables, given):
+    seeds, jobs = given.seeds, given.jobs
     print_heading(
         "Table", "pisigma", "XGBoost", "MLP", "Our bytes", "XGBoost's", "MLP's", "Without DE", "Removed, %"
     )
@@ -61,36 +70,47 @@ def compare(tables, seeds, jobs):
     print(f"\nXGBoost's bytes over ours, at the median: {np.median(table[:, 4] / table[:, 3]):.0f}")
 
 
-def parity(jobs):
-    print_heading("Bits", "Solved of 10, with the order given", "With the default search")
-    for bits in range(2, 13):
+def thesis(given):
+    names = sized(["monk1", "monk2", "monk3", "sonar", "pendigits"], ["monk1"])
+    compare(((name, splits.thesis(data_folder(given), name)) for name in names), given)
+
+
+def suite(given):
+    folder = data_folder(given)
+    compare(((name, splits.suite(folder, name)) for name in splits.suite_names(folder)), given)
+
+
+def synthetic(given):
+    tables = {name: synthetic_tables.table(name) for name in synthetic_tables.TABLES}
+    if TOY:
+        tables = {name: table.iloc[:40, -3:] for name, table in tables.items()}
+    compare(((name, splits.random_split(table)) for name, table in tables.items()), given)
+
+
+def parity(given):
+    seeds = range(sized(10, 1))
+    print_heading("Bits", f"Solved of {len(seeds)}, with the order given", "With the default search")
+    for bits in sized(range(2, 13), [2]):
         x = np.arange(2**bits)[:, None] >> np.arange(bits) & 1
         y = x.sum(axis=1) % 2
         fits = [
-            [PiSigmaClassifier(orders=orders, random_state=seed, n_jobs=jobs).fit(x, y) for seed in range(10)]
+            [
+                PiSigmaClassifier(**{"orders": orders} | QUICK, random_state=seed, n_jobs=given.jobs).fit(
+                    x, y
+                )
+                for seed in seeds
+            ]
             for orders in (bits, "auto")
         ]
         print_row(bits, *(sum(fit.score(x, y) == 1 for fit in runs) for runs in fits))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["thesis", "suite", "synthetic", "parity"])
-    parser.add_argument("--data", help="the folder that holds thesis/ and suite/")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser = command_line(__doc__, [thesis, suite, synthetic, parity])
+    parser.add_argument("--seeds", type=int, default=sized(3, 1))
     parser.add_argument("--jobs", type=int)
-    given = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
-    if given.part == "parity":
-        return parity(given.jobs)
-    if given.part == "synthetic":
-        tables = ((name, splits.random_split(synthetic.table(name))) for name in synthetic.TABLES)
-    elif given.part == "suite":
-        tables = ((name, splits.suite(given.data, name)) for name in splits.suite_names(given.data))
-    else:
-        names = "monk1", "monk2", "monk3", "sonar", "pendigits"
-        tables = ((name, splits.thesis(given.data, name)) for name in names)
-    compare(tables, given.seeds, given.jobs)
+    run_parts(parser.parse_args())
 
 
 if __name__ == "__main__":

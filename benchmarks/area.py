@@ -5,7 +5,6 @@ python benchmarks/area.py --data DIR --cache FOLDER [--plot docs/area.svg] [--se
 The cache keeps models and synthesis results, so a stopped run goes on. Empty it to train afresh.
 """
 
-import argparse
 import hashlib
 import json
 import tempfile
@@ -13,8 +12,17 @@ from pathlib import Path
 
 import numpy as np
 from area_peers import RECIPES, RECORDED, da4ml_design
+from harness import (
+    TOY,
+    command_line,
+    data_folder,
+    print_heading,
+    print_row,
+    scratch_folder,
+    sized,
+)
 from sklearn import datasets
-from splits import print_heading, print_row, random_split, thesis
+from splits import random_split, thesis
 
 from pisigma.boards.toolchains import run_tool
 from pisigma.hdl.assembly import Assembly
@@ -35,11 +43,12 @@ BUDGETS = {
     "wine": [20, 29, 99, 207],
 }
 _MAX_PLACED_LUTS = 4000
+_TOY_SEARCH = {"orders": 1, "input_bits": 2, "jitter": 0, "generations": 2}
 
 
-def load(folder, name):
+def load(given, name):
     if name == "PenDigits":
-        return thesis(folder, "pendigits")
+        return thesis(data_folder(given), "pendigits")
     frame = getattr(datasets, f"load_{name}")(as_frame=True).frame
     return random_split(frame.rename(columns={"target": "class"}))
 
@@ -73,7 +82,8 @@ def measure(verilog, place=True, quick=False):
 def trained(cache, name, split, budget, seed):
     path = cache / f"{name}-{budget}-{seed}.json"
     if not path.exists():
-        PiSigmaClassifier(max_luts=budget, random_state=seed).fit(split[0], split[2]).model_.save(path)
+        estimator = PiSigmaClassifier(max_luts=budget, random_state=seed, **sized({}, _TOY_SEARCH))
+        estimator.fit(split[0], split[2]).model_.save(path)
     return Model.load(path)
 
 
@@ -156,15 +166,18 @@ def plot(points, path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(BUDGETS))
-    parser.add_argument("--data", required=True, type=Path)
-    parser.add_argument("--cache", required=True, type=Path)
+    parser = command_line(__doc__)
+    parser.add_argument("tables", nargs="*", default=sized(list(BUDGETS), ["PenDigits"]))
+    parser.add_argument("--cache", required=not TOY, type=Path)
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
+    if TOY:
+        # Made-up tables must leave nothing in a real cache.
+        given.cache = scratch_folder()
+        given.plot = given.plot or given.cache / "area.svg"
     given.cache.mkdir(parents=True, exist_ok=True)
-    splits = {name: load(given.data, name) for name in given.tables}
+    splits = {name: load(given, name) for name in given.tables}
     points = {name: {} for name in splits}
 
     sizes = "LUT4s", "Flip-flops", "Logic cells", "RAM", "DSP"
@@ -172,11 +185,13 @@ def main():
         "Table", "Budget", "Network", "Accuracy", "Estimate", *sizes, "Latency", "MHz", "Mismatches"
     )
     for name, split in splits.items():
-        points[name]["pisigma"] = [ours(given.cache, name, split, luts, given.seed) for luts in BUDGETS[name]]
+        budgets = sized(BUDGETS[name], [30])
+        points[name]["pisigma"] = [ours(given.cache, name, split, luts, given.seed) for luts in budgets]
     print()
     print_heading("Table", "da4ml", "Accuracy", "LUT4s", "Logic cells", "MHz", "Our LUT4s, same weights")
     for name, split in splits.items():
-        points[name]["da4ml"] = [da4ml(given.cache, name, split, recipe) for recipe in RECIPES[name]]
+        recipes = sized(RECIPES[name], [(10, 3)])
+        points[name]["da4ml"] = [da4ml(given.cache, name, split, recipe) for recipe in recipes]
     print()
     print_ratios(points)
     if given.plot:

@@ -3,12 +3,16 @@
 python benchmarks/area_estimates.py [--count N] [--seed N] [--core frozen|flashable] [--fit] [MODEL ...]
 """
 
-import argparse
-
 import numpy as np
+from harness import (
+    TOY,
+    command_line,
+    print_heading,
+    print_row,
+    sized,
+)
 from msgspec.structs import replace
 from scipy.optimize import nnls
-from splits import print_heading, print_row
 
 from pisigma.hdl.flashable.area import Parts, flashable_estimate, parts_of
 from pisigma.hdl.flashable.core import FlashableCore
@@ -21,7 +25,7 @@ from pisigma.model.area import frozen_estimate, most_luts
 
 ORDERS = (1,), (2,), (2,), (3,), (1, 2), (1, 2, 3), (2, 2, 2, 2), (1, 1, 2, 2, 3, 4)
 # Two banks of more would fit no iCE40's RAM.
-_MOST_WEIGHTS = 10_000
+_MOST_WEIGHTS = sized(10_000, 10)
 
 
 def random_network(rng, frozen):
@@ -70,12 +74,14 @@ def summarise(core, results):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__, data=False)
     parser.add_argument("models", nargs="*")
-    parser.add_argument("--count", type=int, default=20, help="random networks for each core")
+    parser.add_argument("--count", type=int, default=sized(20, 1), help="random networks for each core")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--core", choices=["frozen", "flashable"])
-    parser.add_argument("--fit", action="store_true", help="print new coefficients for hdl/area.py")
+    parser.add_argument(
+        "--fit", action="store_true", default=TOY, help="print new coefficients for hdl/flashable/area.py"
+    )
     given = parser.parse_args()
     rng, loaded = np.random.default_rng(given.seed), [Model.load(path).network for path in given.models]
     heading = "Network", "Non-zero weights", "Estimate", "LUT4s", "Error, %", "DSPs", "RAMs"

@@ -1,18 +1,27 @@
 """Bitstreams, time on the wire, and one virtual board that takes three models in turn.
 
-python benchmarks/boards.py --data DIR
+python benchmarks/boards.py --data DIR [bitstreams wire virtual]
 """
 
-import argparse
 import json
 import os
 import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
+from functools import cache
 
 import numpy as np
+from harness import (
+    PISIGMA,
+    QUICK_FLAGS,
+    TOY,
+    command_line,
+    data_folder,
+    print_heading,
+    print_row,
+    run_parts,
+    scratch_folder,
+    sized,
+)
 
 from pisigma.boards.definitions import BOARDS
 from pisigma.boards.driver import Driver
@@ -20,13 +29,13 @@ from pisigma.model import Model, decide
 from pisigma.sim.virtual import CLOCK_HZ, VirtualBoard
 from pisigma.trainer.tables import ReadOptions, read_for
 
-PISIGMA = str(Path(sys.executable).with_name("pisigma"))
 BAUD = 115_200
 MODELS = {
     "pendigits": ["--orders", "2"],
     "sonar": ["--orders", "1,2,3", "--input-bits", "12"],
     "monk2": ["--orders", "3", "--categorical", "all", "--weight-bits", "4"],
 }
+TABLES = sized(list(MODELS), ["pendigits"])
 
 
 def pisigma(*arguments):
@@ -45,22 +54,40 @@ class UsbBridge(VirtualBoard):
     waited = 0
 
 
-def bitstreams(model_file, folder):
-    print("| Board | Logic cells | RAM blocks | DSP blocks | Fmax, MHz | Clock, MHz | Build, CPU s |")
-    for board in "icebreaker", "icestick", "ulx3s", "tangnano9k":
+@cache
+def trained(data, name):
+    path, table = scratch_folder() / "model.json", data / "thesis" / f"{name}-train.csv"
+    pisigma("train", table, *MODELS[name], "--decay", "2", "--jitter", "0", *QUICK_FLAGS, "-o", path)
+    return path
+
+
+def bitstreams(given):
+    model_file, folder = trained(data_folder(given), "pendigits"), scratch_folder()
+    print_heading(
+        "Board", "Logic cells", "RAM blocks", "DSP blocks", "Fmax, MHz", "Clock, MHz", "Build, CPU s"
+    )
+    for board in sized(["icebreaker", "icestick", "ulx3s", "tangnano9k"], ["icestick"]):
         started = os.times().children_user
         built = json.loads(pisigma("build", model_file, "--board", board, "--out", folder, "--json"))
         figures = [built[key] for key in ("luts", "rams", "dsps", "fmax_mhz", "clock_mhz")]
-        print("|", board, "|", " | ".join(map(str, figures)), f"| {os.times().children_user - started:.0f} |")
+        print_row(board, *map(str, figures), f"{os.times().children_user - started:.0f}")
 
 
-def wire(model, inputs):
-    print("| Gateware | Host | Flash, s | Rows a second | Share of the wire |")
-    divisor = round(CLOCK_HZ / BAUD)
-    for name in "icebreaker", "icestick":
-        library = VirtualBoard.create(BOARDS[name].capacity, dsp=BOARDS[name].dsp, divisor=divisor).library
+def wire(given):
+    model = Model.load(trained(data_folder(given), "pendigits"))
+    table = read_for(model, str(given.data / "thesis" / "pendigits-test.csv"), ReadOptions(), labelled=False)
+    inputs = model.encoder.encode(table.data.named(model.encoder.names))[: sized(None, 4)]
+    print_heading("Gateware", "Host", "Flash, s", "Rows a second", "Share of the wire")
+    for name in sized(["icebreaker", "icestick"], ["virtual"]):
+        if TOY:
+            # That of `pisigma board`, so that only one is compiled.
+            gateware = VirtualBoard.create()
+        else:
+            divisor = round(CLOCK_HZ / BAUD)
+            gateware = VirtualBoard.create(BOARDS[name].capacity, dsp=BOARDS[name].dsp, divisor=divisor)
+        baud = sized(BAUD, gateware.baudrate)
         for host, port in ("no delay", VirtualBoard), ("16 ms USB delay", UsbBridge):
-            board = port(library, CLOCK_HZ / BAUD)
+            board = port(gateware.library, CLOCK_HZ / baud)
 
             def seconds(board=board):
                 return (board.cycles + getattr(board, "waited", 0)) / CLOCK_HZ
@@ -70,49 +97,29 @@ def wire(model, inputs):
             flashed = seconds()
             assert np.array_equal(driver.predict(model, inputs), decide(model.network.scores(inputs)))
             taken = seconds() - flashed
-            share = inputs.size * 10 / BAUD / taken
-            print(f"| {name} | {host} | {flashed:.3f} | {len(inputs) / taken:.0f} | {share:.1%} |")
+            share = inputs.size * 10 / baud / taken
+            print_row(name, host, f"{flashed:.3f}", f"{len(inputs) / taken:.0f}", f"{share:.1%}")
 
 
-def three_models(data, folder):
-    print("| Model | Weights | Test rows | Rows that differ | flash, s | predict --scores, s |")
+def virtual(given):
+    data = data_folder(given)
+    print_heading("Model", "Weights", "Test rows", "Rows that differ", "flash, s", "predict --scores, s")
     with subprocess.Popen([PISIGMA, "board"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as board:
         try:
             port = board.stdout.readline().decode().strip()
-            for name in MODELS:
-                model_file, table = folder / f"{name}.json", data / f"{name}-test.csv"
+            for name in TABLES:
+                model_file, table = trained(data, name), data / "thesis" / f"{name}-test.csv"
                 started = time.perf_counter()
                 weights = json.loads(pisigma("flash", model_file, "--port", port, "--json"))["weights"]
                 flashed = time.perf_counter()
                 answers = pisigma("predict", model_file, table, "--scores", "--port", port).splitlines()
-                times = f"{flashed - started:.2f} | {time.perf_counter() - flashed:.2f}"
+                times = f"{flashed - started:.2f}", f"{time.perf_counter() - flashed:.2f}"
                 expected = pisigma("predict", model_file, table, "--scores").splitlines()
                 differ = sum(ours != theirs for ours, theirs in zip(answers, expected, strict=True))
-                print(f"| {name} | {weights} | {len(answers)} | {differ} | {times} |")
+                print_row(name, weights, len(answers), differ, *times)
         finally:
             board.terminate()
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="The folder that holds thesis/.")
-    parser.add_argument("--only", choices=["bitstreams", "wire", "virtual"])
-    arguments = parser.parse_args()
-    data = arguments.data / "thesis"
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for table, options in MODELS.items():
-            settings = *options, "--decay", "2", "--jitter", "0"
-            pisigma("train", data / f"{table}-train.csv", *settings, "-o", folder / f"{table}.json")
-        if arguments.only in (None, "bitstreams"):
-            bitstreams(folder / "pendigits.json", folder)
-        if arguments.only in (None, "wire"):
-            model = Model.load(folder / "pendigits.json")
-            rows = read_for(model, str(data / "pendigits-test.csv"), ReadOptions(), labelled=False).data
-            wire(model, model.encoder.encode(rows.named(model.encoder.names)))
-        if arguments.only in (None, "virtual"):
-            three_models(data, folder)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(command_line(__doc__, [bitstreams, wire, virtual]).parse_args())

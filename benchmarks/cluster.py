@@ -21,9 +21,21 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
-from splits import print_heading, print_row, suite, thesis
+from harness import (
+    PISIGMA,
+    QUICK,
+    QUICK_FLAGS,
+    TOY,
+    command_line,
+    data_folder,
+    print_heading,
+    print_row,
+    run_parts,
+    sized,
+)
+from splits import suite, thesis
 
-from pisigma.trainer import PiSigmaClassifier, training
+from pisigma.trainer import PiSigmaClassifier, setup
 from pisigma.trainer.cluster.checkpoint import Checkpoint
 from pisigma.trainer.cluster.launcher import launch
 from pisigma.trainer.cluster.mpi import joined
@@ -39,6 +51,8 @@ LONG_RUNS = {
     "fixed order": "--orders 1,2,3 --decay 2 --jitter 0 --islands 4 --generations 2800",
     "automatic search": "--islands 8",
 }
+if TOY:
+    LONG_RUNS = {"toy": " ".join(QUICK_FLAGS)}
 # Messages take the path that they would between hosts, but stay on this one.
 OVER_TCP = {
     "MPIR_CVAR_NOLOCAL": "1",
@@ -54,13 +68,21 @@ def timed_command(*command):
     return time.perf_counter() - began
 
 
-def speedup(data):
+def on_two_ranks(function, given, **options):
+    """What this script prints when two ranks run one of its functions."""
+    arguments = ["--on-ranks", function.__name__, "--data", data_folder(given), *sized([], ["--toy"])]
+    return subprocess.check_output([*TWO_RANKS, sys.executable, __file__, *arguments], text=True, **options)
+
+
+def speedup(given):
+    data = data_folder(given)
     print_heading("letter", "One thread, s", "Two ranks, s", "Speed-up", "Same model")
     with tempfile.TemporaryDirectory() as folder:
         one, two = Path(folder, "one.json"), Path(folder, "two.json")
-        timed_command(BIN / "pisigma", "train", "iris", "--orders", "2", "--decay", "2", "-o", one)
+        if not TOY:
+            timed_command(PISIGMA, "train", "iris", "--orders", "2", "--decay", "2", "-o", one)
         for name, options in LONG_RUNS.items():
-            command = BIN / "pisigma", "train", data / "suite" / "letter.csv", *options.split(), "-j", "1"
+            command = PISIGMA, "train", data / "suite" / "letter.csv", *options.split(), "-j", "1"
             alone, shared = timed_command(*command, "-o", one), timed_command(*TWO_RANKS, *command, "-o", two)
             print_row(name, alone, shared, f"{alone / shared:.2f}", one.read_bytes() == two.read_bytes())
 
@@ -78,14 +100,15 @@ def record(owner, name, seconds, clock=time.perf_counter):
     setattr(owner, name, timed)
 
 
-def checkpoint(data):
+def checkpoint(given):
+    print(on_two_ranks(timed_checkpoints, given), end="")
+
+
+def timed_checkpoints(data):
     """Timed from inside, because two runs differ by more than this through noise alone."""
-    if not launch():
-        subprocess.run([*TWO_RANKS, sys.executable, *sys.argv], check=True)
-        return
     speaks, spent, saves = launch().rank == 0, [], []
     # An archipelago's save includes the checkpoint's own, which so counts twice: the share errs upwards.
-    for owner, name in (training, "fingerprint"), (Archipelago, "_take_snapshot"), (Archipelago, "_save"):
+    for owner, name in (setup, "fingerprint"), (Archipelago, "_take_snapshot"), (Archipelago, "_save"):
         record(owner, name, spent)
     record(Checkpoint, "save", saves)
     x, _, y, _ = thesis(data, "pendigits")
@@ -93,16 +116,22 @@ def checkpoint(data):
     if speaks:
         print_heading("PenDigits, two ranks", "Run, s", "Saves", "File, kB", "Share of the run")
     for name, options in {
-        "defaults": {},
+        "defaults": QUICK,
         "order 2, 64 islands": FIXED | {"islands": 64, "generations": 400},
         "thesis method, 64 islands": {"method": "thesis", "orders": 2, "islands": 64, "generations": 600},
     }.items():
         spent.clear(), saves.clear()
         with tempfile.TemporaryDirectory() as folder:
             path, began = Path(folder, "run.ckpt"), time.perf_counter()
-            PiSigmaClassifier(**options, checkpoint=path, mpi=True, random_state=0).fit(x, y)
+            PiSigmaClassifier(
+                **options | sized({}, {"generations": 2, "orders": 2, "islands": 2}),
+                checkpoint=path,
+                mpi=True,
+                random_state=0,
+            ).fit(x, y)
             seconds = time.perf_counter() - began
             if speaks:
+                assert spent and saves, "training no longer calls what is timed here"
                 share = f"{sum(spent + saves) / seconds:.2%}"
                 print_row(name, seconds, len(saves), path.stat().st_size // 1000, share)
 
@@ -117,8 +146,8 @@ def messages(_):
         return (time.perf_counter() - began) / repeats / 2
 
     with joined(1) as workers:
-        latency = np.median([one_way([Party(0, 1, [0], [bytes(3000)])], 50) for _ in range(9)])
-        per_byte = np.median([one_way(bytes(4_000_000), 2) for _ in range(5)]) / 4e6
+        latency = np.median([one_way([Party(0, 1, [0], [bytes(3000)])], sized(50, 1)) for _ in range(9)])
+        per_byte = np.median([one_way(bytes(4_000_000), 2) for _ in range(sized(5, 1))]) / 4e6
         workers.settle()
     if workers.rank == 0:
         print(json.dumps([latency, per_byte]))
@@ -169,23 +198,19 @@ def unpickling_seconds(ranks):
     return (time.process_time() - began) / 20
 
 
-def projection(data):
+def projection(given):
     """One island for each rank. A collective takes log2(ranks) messages; a step waits for the slowest."""
-    found = subprocess.run(
-        [*TWO_RANKS, sys.executable, __file__, "messages", "--data", data],
-        env=os.environ | OVER_TCP,
-        check=True,
-        stdout=subprocess.PIPE,
-    )
-    latency, per_byte = json.loads(found.stdout)
+    latency, per_byte = json.loads(on_two_ranks(messages, given, env=os.environ | OVER_TCP))
     start_up = timed_command(sys.executable, "-c", "import pisigma.cli.training, pisigma.trainer.training")
     print(f"Measured: {latency * 1e6:.0f} us a message and {1e-9 / per_byte:.1f} GB/s over TCP on loopback;")
     print(f"{start_up:.1f} s to start. Efficiency is one rank's time for the same islands / ranks / time.\n")
     print_heading("PROJECTION", "Ranks", "Time, s", "Search", "Starts and evolution", "Whole run")
-    x, _, y, _ = suite(data, "letter")
+    x, _, y, _ = suite(given.data, "letter")
     PiSigmaClassifier(**FIXED, generations=20).fit(x[:500], y[:500])
     rng = np.random.default_rng(0)
     cases = {"letter, defaults": {}, "letter, order 2, 2,000 generations": FIXED | {"generations": 2000}}
+    if TOY:
+        cases = {"toy": {"orders": 2, "jitter": 0.0, "generations": 40}}
     for name, options in cases.items():
         serial, search, starts, steps, migration, weights = profile(x, y, options)
         spread = (steps / steps.mean(axis=1, keepdims=True)).ravel()
@@ -208,9 +233,10 @@ def projection(data):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parts = {part.__name__: part for part in (speedup, checkpoint, projection, messages)}
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("--data", type=Path, required=True, help="the folder with suite/ and thesis/")
-    arguments = parser.parse_args()
-    parts[arguments.part](arguments.data)
+    parser = command_line(__doc__, [speedup, checkpoint, projection])
+    parser.add_argument("--on-ranks", help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.on_ranks:
+        globals()[given.on_ranks](given.data)
+    else:
+        run_parts(given)

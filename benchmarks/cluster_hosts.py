@@ -8,6 +8,7 @@ another, so each rests after a step until it has taken four times its CPU time, 
 import argparse
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,9 +19,10 @@ from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from splits import print_heading, print_row, thesis
+from harness import TOY, command_line, data_folder, print_heading, print_row, sized
+from splits import thesis
 
-HOSTS = [f"10.77.0.{number}" for number in (1, 2, 3, 4)]
+HOSTS = [f"10.77.0.{number}" for number in sized((1, 2, 3, 4), (1, 2))]
 ONE_WAY_MS = 5
 SLOWNESS = 4
 OPTIONS = {"orders": "1,2", "decay": 2.0, "jitter": 0.0, "islands": 4, "random_state": 0, "mpi": True}
@@ -100,14 +102,18 @@ def be_a_rank(data, generations, slow_hosts):
     PiSigmaClassifier(**OPTIONS, generations=20).fit(x, y)
     with joined(1) as workers:
         trips = []
-        for _ in range(21):
+        for _ in range(sized(21, 3)):
             began = time.perf_counter()
             for sender in 0, 1:
                 if workers.rank < 2:
                     workers.send(1 - sender, "ping") if workers.rank == sender else workers.receive([sender])
             trips.append(time.perf_counter() - began)
         workers.settle()
-    advance, run, found = UnitEvolution.advance, Archipelago.run, {"trip": sorted(trips)[10] * 1000}
+    advance, run, found = (
+        UnitEvolution.advance,
+        Archipelago.run,
+        {"trip": sorted(trips)[len(trips) // 2] * 1000},
+    )
 
     def paced(*given):
         began, worked = time.perf_counter(), time.thread_time()
@@ -132,17 +138,35 @@ def be_a_rank(data, generations, slow_hosts):
                 print(json.dumps(found), flush=True)
 
 
+def cannot_run():
+    """The reason why this machine cannot make the network, if there is one."""
+    if missing := [tool for tool in ("ip", "vde_switch", "wirefilter") if not shutil.which(tool)]:
+        return f"it needs {', '.join(missing)}"
+    try:
+        with namespace(f"pisigma{os.getpid()}-trial") as name:
+            ip(
+                name,
+                "link add hub type bridge",
+                "link add near type veth peer name far",
+                "tuntap add tap mode tap",
+            )
+    except subprocess.CalledProcessError:
+        return "it needs root, and a kernel with network namespaces, bridges and taps"
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True, help="the folder with thesis/")
-    parser.add_argument("--generations", type=int, default=2000)
+    parser = command_line(__doc__)
+    parser.add_argument("--generations", type=int, default=sized(2000, 40))
     parser.add_argument("--slow-hosts", type=int, nargs="+", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.slow_hosts:
         be_a_rank(given.data, given.generations, given.slow_hosts)
         return
-    runs = on_hosts(False, *sys.argv[1:], "--slow-hosts", "0")
-    runs += on_hosts(True, *sys.argv[1:], "--slow-hosts", "0", "1")
+    if reason := cannot_run():
+        sys.exit(f"Cannot run here: {reason}.")
+    arguments = *sys.argv[1:], "--data", data_folder(given), "--slow-hosts", "0"
+    runs = [] if TOY else on_hosts(False, *arguments)
+    runs += on_hosts(True, *arguments, "1")
     print_heading(
         "Round trip, ms",
         "Slow hosts",

@@ -1,17 +1,24 @@
 """What evolution adds to a gradient fit, and what more islands add to that."""
 
-import argparse
 import time
 
 import numpy as np
 import splits
-from splits import print_heading, print_row
+from harness import (
+    command_line,
+    data_folder,
+    print_heading,
+    print_row,
+    run_parts,
+    sized,
+)
 
 from pisigma.trainer import PiSigmaClassifier
 
-ABLATION_TABLES = "car", "dry-bean", "satimage", "segment"
-ISLAND_TABLES = "cardiotocography", "phoneme", "segment"
+ABLATION_TABLES = sized(["car", "dry-bean", "satimage", "segment"], ["segment"])
+ISLAND_TABLES = sized(["cardiotocography", "phoneme", "segment"], ["segment"])
 ISLAND_RECIPE = {"orders": (1, 2, 2), "links": 16, "decay": 2.0, "jitter": 0.04}
+LEGEND = "Each cell is test accuracy in % (non-zero weights).\n"
 CONDITIONS = {
     "6 bits": {},
     "3 bits": {"weight_bits": 3},
@@ -24,7 +31,9 @@ def fit(split, **options):
     """Test accuracy, non-zero weights and CPU seconds."""
     x, x_test, y, y_test = split
     began = time.process_time()
-    fitted = PiSigmaClassifier(**options).fit(x, y)
+    fitted = PiSigmaClassifier(**sized({}, {"generations": 0 if "method" in options else 2}) | options).fit(
+        x, y
+    )
     seconds = time.process_time() - began
     return np.array([100 * fitted.score(x_test, y_test), fitted.model_.network.nonzero_weights, seconds])
 
@@ -32,13 +41,15 @@ def fit(split, **options):
 def fit_in(seconds, split, effort, **options):
     """A fit whose `effort` option is set so that it takes about so long."""
     (small, first), (large, second) = (
-        (count, fit(split, **options, **{effort: count})[2]) for count in (20, 200)
+        (count, fit(split, **options, **{effort: count})[2]) for count in sized((20, 200), (1, 2))
     )
     count = small + (seconds - first) * (large - small) / max(second - first, 1e-3)
     return fit(split, **options, **{effort: int(np.clip(count, small, 100 * large))})
 
 
-def ablation(folder, seeds):
+def ablation(given):
+    folder, seeds = data_folder(given), given.seeds
+    print(LEGEND)
     print_heading("Condition", "Table", "Gradient alone", "DE alone", "Both", "CPU seconds")
     for condition, change in CONDITIONS.items():
         for name in ABLATION_TABLES:
@@ -59,8 +70,10 @@ def ablation(folder, seeds):
             print_row(condition, name, *cells, " / ".join(f"{seconds:.2f}" for seconds in means[:, 2]))
 
 
-def islands(folder, seeds):
-    counts = 1, 4, 16, 64
+def islands(given):
+    folder, seeds = data_folder(given), given.seeds
+    print(LEGEND)
+    counts = sized((1, 4, 16, 64), (1, 2))
     print_heading("Table", *(f"{count} island{'s' * (count > 1)}" for count in counts))
     for name in ISLAND_TABLES:
         split = splits.suite(folder, name)
@@ -74,13 +87,9 @@ def islands(folder, seeds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["ablation", "islands"])
-    parser.add_argument("--data", required=True, help="the folder that holds suite/")
-    parser.add_argument("--seeds", type=int, default=3)
-    given = parser.parse_args()
-    print("Each cell is test accuracy in % (non-zero weights).\n")
-    {"ablation": ablation, "islands": islands}[given.part](given.data, given.seeds)
+    parser = command_line(__doc__, [ablation, islands])
+    parser.add_argument("--seeds", type=int, default=sized(3, 1))
+    run_parts(parser.parse_args())
 
 
 if __name__ == "__main__":

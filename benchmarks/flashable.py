@@ -3,12 +3,20 @@
 python benchmarks/flashable.py --data DIR
 """
 
-import argparse
 import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
+
+from harness import (
+    PISIGMA,
+    QUICK_FLAGS,
+    command_line,
+    data_folder,
+    print_heading,
+    print_row,
+    sized,
+)
 
 from pisigma.boards.toolchains import run_tool
 from pisigma.hdl.assembly import Assembly
@@ -57,27 +65,47 @@ def fmax_mhz(design, folder):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    parser = command_line(__doc__)
     parser.add_argument("--seconds", type=float, help="sample the test rows to simulate each core this long")
     arguments = parser.parse_args()
-    train, test = (arguments.data / "thesis" / f"pendigits-{part}.csv" for part in ("train", "test"))
+    train, test = (data_folder(arguments) / "thesis" / f"pendigits-{part}.csv" for part in ("train", "test"))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        command = "train", train, "--test", test, "--orders", "2", "-o", folder / "model.json", "--json"
-        trained = json.loads(subprocess.check_output([sys.executable, "-m", "pisigma.cli", *command]))
+        command = (
+            "train",
+            train,
+            "--test",
+            test,
+            "--orders",
+            "2",
+            *QUICK_FLAGS,
+            "-o",
+            folder / "model.json",
+            "--json",
+        )
+        trained = json.loads(subprocess.check_output([PISIGMA, *command]))
         model = Model.load(folder / "model.json")
         columns = read_for(model, str(test), ReadOptions(), labelled=False).data.named(model.encoder.names)
         print(f"Test accuracy {trained['accuracy']:.2%}, {model.shape.weights} weights\n")
-        print("| Options | LUT4 | FF | DSP | RAM | Cycles a row | Latency | Fmax, MHz | Rows | Mismatches |")
-        print("|---" * 10 + "|")
-        for label, options in CORES.items():
+        print_heading(
+            "Options",
+            "LUT4",
+            "FF",
+            "DSP",
+            "RAM",
+            "Cycles a row",
+            "Latency",
+            "Fmax, MHz",
+            "Rows",
+            "Mismatches",
+        )
+        for label, options in list(CORES.items())[: sized(None, 1)]:
             design = Assembly(model, options)
             area = synthesise(design.verilog, dsp=options.dsp)
             verdict = verify(model, columns, options, seconds=arguments.seconds)
             cells = [label, area.luts, area.flip_flops, area.dsps, area.rams, verdict.cycles_per_row]
             cells += [verdict.latency, f"{fmax_mhz(design, folder):.0f}", verdict.rows, verdict.mismatches]
-            print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+            print_row(*cells)
 
 
 if __name__ == "__main__":

@@ -5,21 +5,30 @@
 Accuracies come from the twin, or with --on-board from the virtual board, which is checked against the twin.
 """
 
-import argparse
 import itertools
-import tempfile
+import subprocess
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import msgspec
 import numpy as np
+from harness import (
+    PISIGMA,
+    QUICK,
+    command_line,
+    data_folder,
+    print_heading,
+    print_row,
+    run_parts,
+    scratch_folder,
+    sized,
+)
 from sklearn.model_selection import train_test_split
 
-from pisigma.boards.build import build_bitstream
 from pisigma.boards.definitions import BOARDS
 from pisigma.boards.driver import Driver
 from pisigma.boards.learning import BoardLearner
+from pisigma.hdl import Capacity
 from pisigma.hdl.assembly import Assembly
 from pisigma.hdl.flashable.schedule import Schedule
 from pisigma.hdl.learner.sizes import estimate_cycles
@@ -41,7 +50,10 @@ from pisigma.trainer.tables import ReadOptions, read_like, read_training
 from pisigma.trainer.training import train
 
 ICEBREAKER = BOARDS["icebreaker"]
-ROWS, TRIALS, FRESH_TRIALS = 512, 5000, 40_000
+ROWS, TRIALS, FRESH_TRIALS = sized((512, 5000, 40_000), (32, 16, 16))
+SEEDS = sized(10, 1)
+# With 3 lanes this is the tests' learning board, so that only one is compiled.
+TOY_CAPACITY = Capacity(inputs=7, weights=500, classes=5, order=3, terms=3, links=3, input_bits=16)
 
 
 def tables(folder, name, **options):
@@ -57,16 +69,13 @@ def tables(folder, name, **options):
 
 
 def trained(data, orders):
-    return train(data, Job(Settings(orders=orders).checked()), None, False)
+    return train(data, Job(Settings(**QUICK | {"orders": orders}).checked()))
 
 
 def on_board(model, lanes=1):
-    board = VirtualBoard.create(ICEBREAKER.capacity, lanes=lanes, ring_words=ICEBREAKER.ring_words)
-    return BoardLearner(Driver(board), model, wait=lambda: board.run(500_000))
-
-
-def show(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    capacity, ring_words = sized((ICEBREAKER.capacity, ICEBREAKER.ring_words), (TOY_CAPACITY, 512))
+    board = VirtualBoard.create(capacity, lanes=lanes, ring_words=ring_words)
+    return BoardLearner(Driver(board), model, wait=lambda: board.run(sized(500_000, 5_000)))
 
 
 def learn(model, samples, seed, trials, board, **options):
@@ -84,22 +93,25 @@ def accuracy(network, samples):
     return 100 * np.mean(decide(network.scores(samples[:, 1:])) == samples[:, 0])
 
 
-def scratch(folder, board):
+def scratch(given):
+    folder, board = data_folder(given), given.on_board
     bits = np.array(list(itertools.product((0.0, 1.0), repeat=4)))
     odd = Coded(bits.sum(axis=1).astype(int) % 2, ("even", "odd"))
     parity = Dataset(tuple("abcd"), tuple(bits.T), labels=odd)
     cases = [
         (f"MONK {n}", *tables(folder, f"monk{n}", categorical=("all",)), order)
-        for n, order in ((1, 2), (2, 2), (3, 1), (3, 2))
+        for n, order in sized([(1, 2), (2, 2), (3, 1), (3, 2)], [(1, 2)])
     ]
-    print("| Problem | Order | Mean of 10 seeds | Worst | Runs with no error | Seconds |")
+    print_heading("Problem", "Order", f"Mean of {SEEDS} seeds", "Worst", "Runs with no error", "Seconds")
     for name, training, test, order in [*cases, ("4-bit parity", parity, parity, 4)]:
         model = blank(trained(training, (order,)))
         samples = samples_of(model, training)
-        runs = [learn(model, samples, seed, FRESH_TRIALS, board, random_start=True) for seed in range(10)]
+        runs = [learn(model, samples, seed, FRESH_TRIALS, board, random_start=True) for seed in range(SEEDS)]
         found = np.array([accuracy(network, samples_of(model, test)) for network, _ in runs])
         seconds = np.mean([seconds for _, seconds in runs])
-        show(name, order, f"{found.mean():.1f}", f"{found.min():.1f}", (found == 100).sum(), f"{seconds:.1f}")
+        print_row(
+            name, order, f"{found.mean():.1f}", f"{found.min():.1f}", (found == 100).sum(), f"{seconds:.1f}"
+        )
 
 
 def drifted(data, training, seed):
@@ -117,12 +129,16 @@ def stored(model, data, seed):
     return samples[stratified(samples[:, 0], ROWS, True, seed)]
 
 
-def drift(folder, board):
-    print("| Data | Orders | Weights | Before | Drifted | After | Won back | With no drift | Seconds |")
-    for orders, name in itertools.product([(2,), "auto"], ["pendigits", "segment", "dry-bean"]):
+def drift(given):
+    folder, board = data_folder(given), given.on_board
+    print_heading(
+        "Data", "Orders", "Weights", "Before", "Drifted", "After", "Won back", "With no drift", "Seconds"
+    )
+    cases = itertools.product([(2,), "auto"], ["pendigits", "segment", "dry-bean"])
+    for orders, name in sized(cases, [((2,), "segment")]):
         training, test = tables(folder, name)
         model, runs = trained(training, orders), []
-        for seed in range(1 if board else 10):
+        for seed in range(1 if board else SEEDS):
             moved, still = samples_of(model, drifted(test, training, seed)), samples_of(model, test)
             network, seconds = learn(
                 model, stored(model, drifted(training, training, seed), seed), seed, TRIALS, board
@@ -133,7 +149,7 @@ def drift(folder, board):
         before, lost, after, calm, seconds = np.mean(runs, axis=0)
         terms, won = "+".join(map(str, model.shape.orders)), (after - lost) / (before - lost)
         figures = [f"{figure:.1f}" for figure in (before, lost, after)]
-        show(
+        print_row(
             name,
             terms,
             f"{model.shape.weights:,}",
@@ -150,26 +166,26 @@ def mean_cost(learner, controls, samples, trials):
     return (last.cycles - first.cycles) / last.trials
 
 
-def speed(folder, board):
-    training, _ = tables(folder, "pendigits")
+def speed(given):
+    training, _ = tables(data_folder(given), "pendigits")
     model = trained(training, (2,))
     samples = stored(model, drifted(training, training, 0), 0)
     controls = default_controls(model, samples)
     # With a margin that no row reaches and a ceiling of 1, every trial ties, runs to its end and is kept.
     never_dropped = msgspec.structs.replace(controls, count_errors=True, margin=255, shift=15, toll=0)
-    print("| Lanes | Cycles of a full trial | Over rows x weights / lanes |")
-    for lanes in 1, 4:
+    print_heading("Lanes", "Cycles of a full trial", "Over rows x weights / lanes")
+    for lanes in sized([1, 4], [3]):
         full = mean_cost(on_board(model, lanes), never_dropped, samples, 2 * MEMBERS)
-        show(lanes, f"{full:,.0f}", f"{full * lanes / ROWS / model.shape.weights:.3f}")
+        print_row(lanes, f"{full:,.0f}", f"{full * lanes / ROWS / model.shape.weights:.3f}")
     for name, rows in ("after drift", samples), ("with no drift", stored(model, training, 0)):
-        for trials in 200, TRIALS:
+        for trials in sized(200, 8), TRIALS:
             counting_rows = Twin(model.network, lambda rows, evaluations, passes: rows)
             saved = 1 - mean_cost(counting_rows, controls, rows, trials) / ROWS
             print(f"Over {trials:,} trials {name}, dropping early leaves {saved:.0%} of the rows unscored.")
 
 
-def area(folder, board):
-    model = trained(next(iter(tables(folder, "pendigits"))), (2,))
+def area(given):
+    model = trained(next(iter(tables(data_folder(given), "pendigits"))), (2,))
     identity = Identity(name="icebreaker", capacity=ICEBREAKER.capacity, clock_hz=CLOCK_HZ)
     designs = {
         "`verilog`": lambda learn: Assembly(model, CoreOptions(learn=learn)).verilog,
@@ -180,22 +196,27 @@ def area(folder, board):
             Device(identity, 104, model, ring_words=ICEBREAKER.room(learn)[1])
         ),
     }
-    print("| Assembly | LUT4s | With `--learn` | Added | Flip-flops added |")
-    for name, verilog in designs.items():
+    print_heading("Assembly", "LUT4s", "With `--learn`", "Added", "Flip-flops added")
+    for name, verilog in list(designs.items())[: sized(None, 1)]:
         plain, learning = (synthesise(verilog(learn), dsp=True, large_rams=True) for learn in (False, True))
         added = learning.luts - plain.luts, learning.flip_flops - plain.flip_flops
-        print(f"| {name} | {plain.luts:,} | {learning.luts:,} | {added[0]:,} | {added[1]:,} |", flush=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        for heading, text in build_bitstream(ICEBREAKER, Path(scratch), model, learn=True).summary()[:-1]:
-            print(f"{heading}: {text}")
+        print_row(name, *(f"{count:,}" for count in (plain.luts, learning.luts, *added)))
+    # Placing a learner is slow for any model, so the toy size takes a board that gets only sources.
+    command = [
+        PISIGMA,
+        "build",
+        "model.json",
+        "--board",
+        sized("icebreaker", "arty-a7"),
+        "--learn",
+        "--out",
+        "out",
+    ]
+    model.save((folder := scratch_folder()) / "model.json")
+    subprocess.run(command, cwd=folder, check=True)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scratch, drift, speed, area)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    parser = command_line(__doc__, [scratch, drift, speed, area])
     parser.add_argument("--on-board", action="store_true")
-    parser.add_argument("parts", nargs="*", metavar="PART", default=list(parts))
-    arguments = parser.parse_args()
-    for part in arguments.parts:
-        parts[part](arguments.data, arguments.on_board)
+    run_parts(parser.parse_args())

@@ -13,6 +13,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from harness import (
+    command_line,
+    print_heading,
+    print_row,
+    sized,
+)
+
 COLUMNS = 30
 BLOCK_ROWS = 100_000
 FORMS = {
@@ -72,21 +79,21 @@ def run(form, rows):
         shape, seconds, cpu, peak = json.loads(done.stdout)
         assert shape == [rows, COLUMNS]
         size = path.stat().st_size / 2**20
-    print(f"| {form} | {rows:,} | {size:,.0f} | {seconds:.1f} | {cpu:.1f} | {peak:,.0f} |", flush=True)
+    print_row(form, f"{rows:,}", f"{size:,.0f}", seconds, cpu, f"{peak:,.0f}")
     return seconds, peak
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--forms", nargs="+", choices=FORMS, default=list(FORMS))
+    parser = command_line(__doc__, data=False)
+    parser.add_argument("--rows", type=int, default=sized(1_000_000, 50))
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=sized(list(FORMS), ["gzip", "Parquet"]))
     parser.add_argument("--no-growth", action="store_true", help="skip the run at ten times the rows")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:
         measure(arguments.measure)
         return
-    print("| Form | Rows | File, MiB | Seconds | CPU seconds | Peak memory, MiB |\n|---|---|---|---|---|---|")
+    print_heading("Form", "Rows", "File, MiB", "Seconds", "CPU seconds", "Peak memory, MiB")
     results = [run(form, arguments.rows) for form in arguments.forms]
     if not arguments.no_growth:
         seconds, peak = run(arguments.forms[0], 10 * arguments.rows)

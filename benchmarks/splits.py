@@ -28,15 +28,3 @@ def thesis(folder, name):
         pd.read_csv(Path(folder, "thesis", f"{name}-{part}.csv"), dtype=kind) for part in ("train", "test")
     ]
     return [part.drop(columns="class") for part in parts] + [part["class"] for part in parts]
-
-
-def print_row(*cells):
-    print(
-        "| " + " | ".join(f"{cell:,.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
-        flush=True,
-    )
-
-
-def print_heading(*cells):
-    print_row(*cells)
-    print("|---" * len(cells) + "|")

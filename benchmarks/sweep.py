@@ -3,7 +3,6 @@
 Cold means an empty cache of compiled kernels and boards. The commands after `train` use its order-2 model.
 """
 
-import argparse
 import contextlib
 import os
 import subprocess
@@ -13,8 +12,16 @@ import time
 from pathlib import Path
 
 import polars
-from splits import print_heading, print_row
-from training_time import PISIGMA, timed, write_table
+from harness import (
+    PISIGMA,
+    QUICK,
+    TOY,
+    command_line,
+    print_heading,
+    print_row,
+    sized,
+)
+from training_time import timed, write_table
 
 from pisigma.trainer import PiSigmaClassifier, PiSigmaRegressor
 
@@ -42,6 +49,8 @@ COMMANDS = {
     "learn": "learn model.json table.csv --trials 2000 -o learned.json",
     "run --orders 2": "run table.csv --orders 2 --out out",
 }
+# These take seconds even on the tiny table.
+SLOW = "train", "build", "run --orders 2"
 
 
 def command_times(folder, environment, titles):
@@ -80,7 +89,7 @@ def estimator_times(path):
     table, times = polars.read_csv(path).to_numpy(), {}
     x, labels = table[:, :-1], table[:, -1]
     for kind, y in ((PiSigmaClassifier, labels), (PiSigmaRegressor, x[:, 0] * x[:, 1] + x[:, 2])):
-        estimator = kind(orders=2, random_state=0)
+        estimator = kind(**{"orders": 2} | QUICK, random_state=0)
         for method, arguments in (("fit", (x, y)), ("predict", (x,))):
             began = time.perf_counter()
             getattr(estimator, method)(*arguments)
@@ -89,8 +98,10 @@ def estimator_times(path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="+", default=list(TABLES), choices=list(TABLES), metavar="NAME")
+    parser = command_line(__doc__, data=False)
+    parser.add_argument(
+        "--tables", nargs="+", default=sized(list(TABLES), ["Tiny"]), choices=list(TABLES), metavar="NAME"
+    )
     parser.add_argument(
         "--commands", nargs="+", choices=list(COMMANDS), metavar="TITLE", help="time only these"
     )
@@ -103,7 +114,8 @@ def main():
             environment = os.environ
         for name, sizes in tables.items():
             table = write_table(folder / "table.csv", *sizes)
-            columns[name] = command_times(folder, environment, given.commands or COMMANDS)
+            titles = given.commands or [title for title in COMMANDS if not (TOY and title in SLOW)]
+            columns[name] = command_times(folder, environment, titles)
             if not given.commands:
                 columns[name] |= board_times(folder, environment) | estimator_times(table)
             print(

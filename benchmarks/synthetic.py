@@ -59,3 +59,16 @@ TABLES = {
 def table(name, seed=0):
     x, y = TABLES[name](np.random.default_rng(seed))
     return pd.DataFrame(x).add_prefix("x").assign(**{"class": y})
+
+
+def write_toy_data(folder):
+    """Tiny tables under the names of the public ones that the toy runs read."""
+    rng = np.random.default_rng(0)
+    thesis = [f"thesis/{name}-{part}" for name in ("monk1", "pendigits") for part in ("train", "test")]
+    for name in [*thesis, "suite/letter", "suite/segment"]:
+        x = rng.integers(3, size=(60, 3)) if "monk" in name else rng.normal(1, 1, (60, 3)).round(3)
+        path = folder / f"{name}.csv"
+        path.parent.mkdir(exist_ok=True)
+        frame = pd.DataFrame(x).add_prefix("x").assign(**{"class": (x[:, 0] > x[:, 1]).astype(int)})
+        frame.to_csv(path, index=False)
+    return folder

@@ -9,6 +9,12 @@ import time
 import numba
 import numpy as np
 import pygmo
+from harness import (
+    command_line,
+    print_heading,
+    print_row,
+    sized,
+)
 from scipy.optimize import differential_evolution
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -17,9 +23,10 @@ from pisigma.trainer.kernels.lanes import BLOCK, dot4, splat, total
 from pisigma.trainer.kernels.packing import aligned_zeros
 from pisigma.trainer.kernels.target import ISA
 
-CASES = [(rows, *network) for rows in (200, 6_000, 100_000) for network in ((15, 2), (30, 3), (60, 3))]
+NETWORKS = sized([(15, 2), (30, 3), (60, 3)], [(3, 2)])
+CASES = [(rows, *network) for rows in sized([200, 6_000, 100_000], [50]) for network in NETWORKS]
 POPULATIONS = 40, 128
-SECONDS = 1.0
+SECONDS = sized(1.0, 0.0)
 
 
 def table(rows, inputs):
@@ -137,17 +144,14 @@ def peak():
 
 
 def main():
+    command_line(__doc__, data=False).parse_args()
     with threadpool_limits(1):
         most = peak()
         blas = {library.get("architecture") for library in threadpool_info() if library["user_api"] == "blas"}
         print(
             f"Kernel: {ISA}, peak {most / 1e9:.0f} billion multiply-adds a second. BLAS: {', '.join(blas)}.\n"
         )
-        print(
-            "| Rows | Inputs | Order | pisigma | SciPy | pygmo | Over SciPy | Share of peak |\n"
-            + "|---" * 8
-            + "|"
-        )
+        print_heading("Rows", "Inputs", "Order", "pisigma", "SciPy", "pygmo", "Over SciPy", "Share of peak")
         for rows, inputs, order in CASES:
             x, y = table(rows, inputs)
             own, scipy = (max(run(x, y, order, size) for size in POPULATIONS) for run in (ours, scipy_de))
@@ -155,7 +159,7 @@ def main():
                 f"{value:,.0f}" for value in (rows, inputs, order, own, scipy, pygmo_de(x, y, order, 40))
             ]
             share = own * rows * inputs * order / most
-            print(f"| {' | '.join(cells)} | {own / scipy:.1f}x | {share:.0%} |", flush=True)
+            print_row(*cells, f"{own / scipy:.1f}x", f"{share:.0%}")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,8 @@
 """Wall time of the search, of a million rows, and of batch prediction."""
 
-import argparse
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
 import timeit
@@ -13,12 +11,22 @@ from pathlib import Path
 import numpy as np
 import polars
 import splits
-from splits import print_heading, print_row
+from harness import (
+    PISIGMA,
+    QUICK,
+    QUICK_FLAGS,
+    TOY,
+    command_line,
+    data_folder,
+    print_heading,
+    print_row,
+    run_parts,
+    scratch_folder,
+    sized,
+)
 from xgboost import XGBClassifier
 
 from pisigma.trainer import PiSigmaClassifier
-
-PISIGMA = str(Path(sys.executable).with_name("pisigma"))
 
 
 def write_table(path, rows, columns, classes):
@@ -49,29 +57,36 @@ def timed(*arguments, **options):
         return seconds, usage.ru_maxrss / 1024, output.read()
 
 
-def training(data, folder):
+def training(given):
+    data, folder = data_folder(given), scratch_folder()
     print_heading("Job", "Seconds", "Peak MB", "Accuracy, %")
     model = folder / "model.json"
-    timed("train", "iris", "--orders", 2, "-o", model)
-    for rows, columns, classes, orders in (
+    if not TOY:
+        timed("train", "iris", "--orders", 2, "-o", model)
+    jobs = (
         (1000, 10, 2, "auto"),
         (1000, 30, 5, "auto"),
         (1000, 200, 10, "auto"),
         (1_000_000, 30, 2, "2"),
         (1_000_000, 30, 10, "3"),
-    ):
+    )
+    for rows, columns, classes, orders in sized(jobs, [(50, 3, 2, "2")]):
         table = write_table(folder / "table.csv", rows, columns, classes)
-        seconds, memory, output = timed("train", table, "--orders", orders, "-o", model, "--json")
+        seconds, memory, output = timed(
+            "train", table, "--orders", orders, *QUICK_FLAGS, "-o", model, "--json"
+        )
         job = f"{rows:,} rows, {columns} columns, {classes} classes, `--orders {orders}`"
         print_row(job, seconds, f"{memory:,.0f}", 100 * json.loads(output)["accuracy"])
     train, test = (Path(data, "thesis", f"pendigits-{part}.csv") for part in ("train", "test"))
-    seconds, memory, output = timed("train", train, "--test", test, "-o", model, "--json")
+    seconds, memory, output = timed("train", train, "--test", test, *QUICK_FLAGS, "-o", model, "--json")
     print_row("PenDigits, `--orders auto`", seconds, f"{memory:,.0f}", 100 * json.loads(output)["accuracy"])
 
 
-def prediction(data):
-    x, x_test, y, _ = (part.to_numpy() for part in splits.thesis(data, "pendigits"))
-    fits = [PiSigmaClassifier(orders=orders, random_state=0).fit(x, y) for orders in (2, "auto")]
+def prediction(given):
+    x, x_test, y, _ = (part.to_numpy() for part in splits.thesis(data_folder(given), "pendigits"))
+    fits = [
+        PiSigmaClassifier(**{"orders": orders} | QUICK, random_state=0).fit(x, y) for orders in (2, "auto")
+    ]
     fits.append(XGBClassifier(n_jobs=1).fit(x, y))
     print_heading("Rows", "Order 2", "Default", "XGBoost", "XGBoost over the default")
     for rows in (x_test, np.tile(x_test, (30, 1))):
@@ -86,16 +101,5 @@ def prediction(data):
         )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["training", "prediction"])
-    parser.add_argument("--data", required=True, help="the folder that holds thesis/")
-    given = parser.parse_args()
-    if given.part == "prediction":
-        return prediction(given.data)
-    with tempfile.TemporaryDirectory() as folder:
-        training(given.data, Path(folder))
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(command_line(__doc__, [training, prediction]).parse_args())
