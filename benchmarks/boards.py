@@ -66,7 +66,8 @@ def bitstreams(given):
     print_heading(
         "Board", "Logic cells", "RAM blocks", "DSP blocks", "Fmax, MHz", "Clock, MHz", "Build, CPU s"
     )
-    for board in sized(["icebreaker", "icestick", "ulx3s", "tangnano9k"], ["icestick"]):
+    # Placing is slow for any model, so the toy size takes a board that gets only sources.
+    for board in sized(["icebreaker", "icestick", "ulx3s", "tangnano9k"], ["arty-a7"]):
         started = os.times().children_user
         built = json.loads(pisigma("build", model_file, "--board", board, "--out", folder, "--json"))
         figures = [built[key] for key in ("luts", "rams", "dsps", "fmax_mhz", "clock_mhz")]

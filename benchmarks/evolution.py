@@ -23,7 +23,7 @@ CONDITIONS = {
     "6 bits": {},
     "3 bits": {"weight_bits": 3},
     "2 bits": {"weight_bits": 2},
-    "A third of the weights": {"max_weights": 1 / 3},
+    "A third of the weights": {"max_weights": sized(1 / 3, 1 / 2)},
 }
 
 

@@ -49,8 +49,8 @@ COMMANDS = {
     "learn": "learn model.json table.csv --trials 2000 -o learned.json",
     "run --orders 2": "run table.csv --orders 2 --out out",
 }
-# These take seconds even on the tiny table.
-SLOW = "train", "build", "run --orders 2"
+# These take seconds even on the tiny table, so the toy size leaves them out.
+SLOW = "train", "sim", "build", "report", "learn", "run --orders 2"
 
 
 def command_times(folder, environment, titles):
