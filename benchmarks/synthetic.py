@@ -69,6 +69,8 @@ def write_toy_data(folder):
         x = rng.integers(3, size=(60, 3)) if "monk" in name else rng.normal(1, 1, (60, 3)).round(3)
         path = folder / f"{name}.csv"
         path.parent.mkdir(exist_ok=True)
-        frame = pd.DataFrame(x).add_prefix("x").assign(**{"class": (x[:, 0] > x[:, 1]).astype(int)})
+        # A few wrong labels, since learning stops when there is no loss.
+        labels = (x[:, 0] > x[:, 1]) ^ (rng.random(len(x)) < 0.1)
+        frame = pd.DataFrame(x).add_prefix("x").assign(**{"class": labels.astype(int)})
         frame.to_csv(path, index=False)
     return folder
