@@ -46,7 +46,7 @@ from pisigma.trainer.evolution.migration import Migration, Party
 
 BIN = Path(sys.executable).parent
 TWO_RANKS = [BIN / "mpiexec", "-n", "2"]
-FIXED = {"orders": 2, "decay": 2.0, "jitter": 0.0}
+FIXED = {"orders": 2, "decay": 2.0, "jitter": 0.0} | QUICK
 LONG_RUNS = {
     "fixed order": "--orders 1,2,3 --decay 2 --jitter 0 --islands 4 --generations 2800",
     "automatic search": "--islands 8",
@@ -112,7 +112,7 @@ def timed_checkpoints(data):
         record(owner, name, spent)
     record(Checkpoint, "save", saves)
     x, _, y, _ = thesis(data, "pendigits")
-    PiSigmaClassifier(**FIXED, generations=20, mpi=True).fit(x, y)
+    PiSigmaClassifier(**FIXED | {"generations": 20}, mpi=True).fit(x, y)
     if speaks:
         print_heading("PenDigits, two ranks", "Run, s", "Saves", "File, kB", "Share of the run")
     for name, options in {
@@ -206,11 +206,11 @@ def projection(given):
     print(f"{start_up:.1f} s to start. Efficiency is one rank's time for the same islands / ranks / time.\n")
     print_heading("PROJECTION", "Ranks", "Time, s", "Search", "Starts and evolution", "Whole run")
     x, _, y, _ = suite(given.data, "letter")
-    PiSigmaClassifier(**FIXED, generations=20).fit(x[:500], y[:500])
+    PiSigmaClassifier(**FIXED | {"generations": 20}).fit(x[:500], y[:500])
     rng = np.random.default_rng(0)
     cases = {"letter, defaults": {}, "letter, order 2, 2,000 generations": FIXED | {"generations": 2000}}
     if TOY:
-        cases = {"toy": {"orders": 2, "jitter": 0.0, "generations": 40}}
+        cases = {"toy": {"orders": 2, "jitter": 0.0, "epochs": 20, "generations": 40}}
     for name, options in cases.items():
         serial, search, starts, steps, migration, weights = profile(x, y, options)
         spread = (steps / steps.mean(axis=1, keepdims=True)).ravel()

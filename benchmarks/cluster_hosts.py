@@ -26,6 +26,7 @@ HOSTS = [f"10.77.0.{number}" for number in sized((1, 2, 3, 4), (1, 2))]
 ONE_WAY_MS = 5
 SLOWNESS = 4
 OPTIONS = {"orders": "1,2", "decay": 2.0, "jitter": 0.0, "islands": 4, "random_state": 0, "mpi": True}
+OPTIONS |= sized({}, {"epochs": 20})
 # mpiexec calls this in place of rsh, with a host and a command.
 ENTER = '#!/bin/sh\nhost=$1; shift\nexec ip netns exec "{prefix}$host" sh -c "$*"\n'
 

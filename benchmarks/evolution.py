@@ -18,6 +18,7 @@ from pisigma.trainer import PiSigmaClassifier
 ABLATION_TABLES = sized(["car", "dry-bean", "satimage", "segment"], ["segment"])
 ISLAND_TABLES = sized(["cardiotocography", "phoneme", "segment"], ["segment"])
 ISLAND_RECIPE = {"orders": (1, 2, 2), "links": 16, "decay": 2.0, "jitter": 0.04}
+SHORT = sized({}, {"epochs": 2, "generations": 2})
 LEGEND = "Each cell is test accuracy in % (non-zero weights).\n"
 CONDITIONS = {
     "6 bits": {},
@@ -31,9 +32,7 @@ def fit(split, **options):
     """Test accuracy, non-zero weights and CPU seconds."""
     x, x_test, y, y_test = split
     began = time.process_time()
-    fitted = PiSigmaClassifier(**sized({}, {"generations": 0 if "method" in options else 2}) | options).fit(
-        x, y
-    )
+    fitted = PiSigmaClassifier(**options).fit(x, y)
     seconds = time.process_time() - began
     return np.array([100 * fitted.score(x_test, y_test), fitted.model_.network.nonzero_weights, seconds])
 
@@ -44,7 +43,7 @@ def fit_in(seconds, split, effort, **options):
         (count, fit(split, **options, **{effort: count})[2]) for count in sized((20, 200), (1, 2))
     )
     count = small + (seconds - first) * (large - small) / max(second - first, 1e-3)
-    return fit(split, **options, **{effort: int(np.clip(count, small, 100 * large))})
+    return fit(split, **options, **{effort: int(np.clip(count, small, sized(100, 1) * large))})
 
 
 def ablation(given):
@@ -61,7 +60,7 @@ def ablation(given):
                 )
                 options["max_weights"] = int(whole.model_.shape.weights * change["max_weights"])
             for seed in range(seeds):
-                both = fit(split, **options, random_state=seed)
+                both = fit(split, **options, **SHORT, random_state=seed)
                 gradient = fit_in(both[2], split, "epochs", **options, method="gradient", random_state=seed)
                 alone = fit_in(both[2], split, "generations", **options, start="random", random_state=seed)
                 runs.append([gradient, alone, both])
@@ -78,7 +77,7 @@ def islands(given):
     for name in ISLAND_TABLES:
         split = splits.suite(folder, name)
         runs = [
-            [fit(split, **ISLAND_RECIPE, islands=count, random_state=seed) for seed in range(seeds)]
+            [fit(split, **ISLAND_RECIPE, **SHORT, islands=count, random_state=seed) for seed in range(seeds)]
             for count in counts
         ]
         print_row(

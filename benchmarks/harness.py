@@ -17,7 +17,7 @@ def sized(full, toy):
 
 
 # Training options that leave out the search at the toy size, for the estimators and for the command line.
-QUICK = sized({}, {"orders": 2, "decay": 2.0, "jitter": 0.0, "generations": 2})
+QUICK = sized({}, {"orders": 2, "decay": 2.0, "jitter": 0.0, "epochs": 20, "generations": 2})
 QUICK_FLAGS = [f"--{name}={value}" for name, value in QUICK.items()]
 
 

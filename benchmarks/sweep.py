@@ -57,7 +57,8 @@ def command_times(folder, environment, titles):
     times = {}
     for title in titles:
         try:
-            times[title] = timed(*COMMANDS[title].split(), cwd=folder, env=environment)[0]
+            quick = QUICK_FLAGS if title.startswith("train") else []
+            times[title] = timed(*COMMANDS[title].split(), *quick, cwd=folder, env=environment)[0]
         except SystemExit as failure:
             if "does not fit" not in str(failure):
                 raise
