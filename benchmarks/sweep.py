@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import polars
-from harness import (
+from harness import QUICK_FLAGS, (
     PISIGMA,
     QUICK,
     TOY,

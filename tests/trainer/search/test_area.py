@@ -99,6 +99,8 @@ def test_a_time_limit_still_gives_a_model_that_fits(tmp_path):
 
 
 def test_a_checkpoint_gives_the_same_model_without_fitting_again(tmp_path, monkeypatch):
+    # This search saves only as time passes, and so short a run may end before its first save.
+    monkeypatch.setattr("pisigma.trainer.cluster.checkpoint.Checkpoint.due", True)
     options = {"max_luts": 25, "orders": 1, "random_state": 0, "checkpoint": tmp_path / "run.ckpt"}
     first = PiSigmaClassifier(**options).fit(*ring(60, 0)).model_
     # Every fit that the checkpoint does not hold goes through here.
