@@ -50,7 +50,7 @@ def ablation(given):
     folder, seeds = data_folder(given), given.seeds
     print(LEGEND)
     print_heading("Condition", "Table", "Gradient alone", "DE alone", "Both", "CPU seconds")
-    for condition, change in CONDITIONS.items():
+    for condition, change in list(CONDITIONS.items())[sized(0, -1) :]:
         for name in ABLATION_TABLES:
             split, runs = splits.suite(folder, name), []
             options = {"orders": (1, 2), "decay": 2.0, "jitter": 0.04, "islands": 1, "n_jobs": 1} | change

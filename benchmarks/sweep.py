@@ -12,9 +12,10 @@ import time
 from pathlib import Path
 
 import polars
-from harness import QUICK_FLAGS, (
+from harness import (
     PISIGMA,
     QUICK,
+    QUICK_FLAGS,
     TOY,
     command_line,
     print_heading,

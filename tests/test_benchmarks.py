@@ -1,5 +1,6 @@
 """Every benchmark runs at its toy size, and each of its parts prints a table."""
 
+import os
 import re
 import subprocess
 import sys
@@ -12,10 +13,19 @@ SCRIPTS = [path for path, source in SOURCES.items() if '__name__ == "__main__"' 
 TABLE = re.compile(r"^\| .* \|\n(\|---)+\|\n\| .* \|$", re.MULTILINE)
 
 
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    """Where bytecode is turned off, keep it aside: compiling the imports takes longer than a toy run."""
+    variables = dict(os.environ)
+    if variables.pop("PYTHONDONTWRITEBYTECODE", None):
+        variables["PYTHONPYCACHEPREFIX"] = str(tmp_path_factory.mktemp("bytecode"))
+    return variables
+
+
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
-def test_each_part_prints_its_table(script, tmp_path):
+def test_each_part_prints_its_table(script, environment, tmp_path):
     command = [sys.executable, script, "--toy"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600, cwd=tmp_path)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, cwd=tmp_path, env=environment)
     if reason := re.search("^Cannot run here: .*", done.stderr, re.MULTILINE):
         pytest.skip(reason[0])
     assert done.returncode == 0, done.stdout + done.stderr
