@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..model import Coded, Model, decide
+from ..model import Coded, Model
 from ..support.progress import Progress
 from ..support.seeds import stream
 from ..trainer.cluster.workers import Workers
-from ..trainer.data import prediction
 from ..trainer.data.dataset import Dataset
+from ..trainer.data.metrics import accuracy_with_interval
+from ..trainer.data.prediction import predict
 from ..trainer.job import Job
 from ..trainer.settings import Settings
 from ..trainer.training import train
@@ -74,8 +75,7 @@ def fit(data: Dataset, seed: int, **options: Any) -> Model:
 
 def predictions(model: Model, data: Dataset) -> np.ndarray:
     """Indices into the levels of `data`'s labels."""
-    scores = prediction.scores(model.network, model.encoder.encode(data.named(model.encoder.names)))
-    return Coded(decide(scores), model.target.classes).positions_in(labels_of(data).levels)
+    return Coded(predict(model, data), model.target.classes).positions_in(labels_of(data).levels)
 
 
 def accuracy(model: Model, data: Dataset) -> float:
@@ -83,7 +83,7 @@ def accuracy(model: Model, data: Dataset) -> float:
 
 
 def percent_right(predicted: np.ndarray, data: Dataset) -> float:
-    return 100 * float(np.mean(predicted == labels_of(data).codes))
+    return 100 * accuracy_with_interval(predicted == labels_of(data).codes)[0]
 
 
 def class_shares(data: Dataset) -> np.ndarray:
