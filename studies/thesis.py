@@ -24,7 +24,7 @@ _ORDERS = 1, 2, 3, 4
 
 
 class ThesisRun(NamedTuple):
-    """The end of one run. `error` is the best member's mean squared error: for two classes, its error rate."""
+    """The end of one run. `error` is the best mean squared error: for two classes, the error rate."""
 
     solved: bool
     generations: int
