@@ -1,8 +1,5 @@
 """The frozen core: a network's weights as wiring, pipelined to take one row a clock."""
 
-# pyright: reportAttributeAccessIssue=false, reportGeneralTypeIssues=false, reportReturnType=false
-# (Amaranth's operators and views are typed at run time.)
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -1,9 +1,5 @@
 """Gateware that centres and scales, so that integer columns can go in as they are."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# pyright: reportReturnType=false, reportOperatorIssue=false
-# (Amaranth's operators and views are typed at run time.)
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce

@@ -1,8 +1,5 @@
 """A register map for the flashable core's weights."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# (Amaranth's operators and views are typed at run time.)
-
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value

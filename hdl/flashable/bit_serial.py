@@ -4,10 +4,6 @@ Shifting by a register's amount and saturating at a register's width cost a few 
 against hundreds on whole words.
 """
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# pyright: reportReturnType=false, reportOperatorIssue=false
-# (Amaranth's operators and views are typed at run time.)
-
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed

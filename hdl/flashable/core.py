@@ -1,9 +1,5 @@
 """The flashable core: rows and two banks of weights in RAM, around the datapath."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# pyright: reportReturnType=false, reportOperatorIssue=false
-# (Amaranth's operators and views are typed at run time.)
-
 from functools import cached_property
 from typing import Any
 

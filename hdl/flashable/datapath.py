@@ -1,9 +1,5 @@
 """The arithmetic of the flashable core. It owns neither weights nor rows, and asks for both by address."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# pyright: reportReturnType=false, reportOperatorIssue=false
-# (Amaranth's operators and views are typed at run time.)
-
 from typing import Any, NamedTuple
 
 from amaranth import Cat, Const, EnableInserter, Module, Mux, Signal, Value, signed

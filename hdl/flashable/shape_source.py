@@ -1,8 +1,5 @@
 """Where the datapath gets its shape: from constants, or from registers that an image fills."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# (Amaranth's operators and views are typed at run time.)
-
 from typing import Any
 
 from amaranth import Cat, Const, Elaboratable, Module, Signal, signed

@@ -1,9 +1,5 @@
 """The learner's registers on AXI4-Lite."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# pyright: reportReturnType=false, reportOperatorIssue=false
-# (Amaranth's operators and views are typed at run time.)
-
 from functools import reduce
 from operator import or_
 

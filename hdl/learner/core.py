@@ -1,9 +1,5 @@
 """The flashable core with the engine that trains it."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# pyright: reportReturnType=false, reportOperatorIssue=false
-# (Amaranth's operators and views are typed at run time.)
-
 from typing import Any
 
 from amaranth import Const, Module, Mux

@@ -1,9 +1,5 @@
 """Differential evolution as a state machine. trainer/learning/kernel.py is the same in software."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# pyright: reportReturnType=false, reportOperatorIssue=false
-# (Amaranth's operators and views are typed at run time.)
-
 from typing import Any
 
 from amaranth import Cat, Elaboratable, Module, Mux, ResetInserter, Signal, Value, signed

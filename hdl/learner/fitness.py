@@ -1,9 +1,5 @@
 """Adding up the loss of the stored rows, from the datapath's scores."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# pyright: reportReturnType=false, reportOperatorIssue=false
-# (Amaranth's operators and views are typed at run time.)
-
 from typing import Any
 
 from amaranth import Cat, Const, Elaboratable, Module, Mux, Signal, Value

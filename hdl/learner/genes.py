@@ -1,9 +1,5 @@
 """Where each weight is, and how one mutates."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# pyright: reportReturnType=false, reportOperatorIssue=false
-# (Amaranth's operators and views are typed at run time.)
-
 from amaranth import Cat, Module, Mux, Signal, Value
 
 from ...model.learning import BIAS_FAVOUR, CROSSOVER_BITS, NUDGE_SIGN_BIT, NUDGE_SIZE_BIT

@@ -1,9 +1,5 @@
 """Lending the flashable core's datapath to the learner, between the rows that it serves."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# pyright: reportReturnType=false, reportOperatorIssue=false
-# (Amaranth's operators and views are typed at run time.)
-
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value

@@ -1,8 +1,5 @@
 """The interface of every core: two AXI4-Streams, and where each value sits in their beats."""
 
-# pyright: reportAttributeAccessIssue=false, reportReturnType=false, reportOptionalMemberAccess=false
-# (Amaranth's operators and views are typed at run time.)
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self

@@ -1,9 +1,5 @@
 """All that a bitstream holds: the flashable core behind the link, between two UART pins."""
 
-# pyright: reportAttributeAccessIssue=false, reportInvalidTypeForm=false, reportArgumentType=false
-# pyright: reportOperatorIssue=false, reportReturnType=false, reportGeneralTypeIssues=false
-# (Amaranth's ports, shapes and operators are typed at run time.)
-
 from dataclasses import replace
 from typing import Any
 

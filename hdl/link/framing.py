@@ -1,9 +1,5 @@
 """Gateware between bytes on the wire and whole frames with a good CRC."""
 
-# pyright: reportAttributeAccessIssue=false, reportInvalidTypeForm=false, reportArgumentType=false
-# pyright: reportGeneralTypeIssues=false
-# (Amaranth's ports, shapes and operators are typed at run time.)
-
 from typing import Any
 
 from amaranth import Cat, Module, Mux, ResetInserter, Signal

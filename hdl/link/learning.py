@@ -1,9 +1,5 @@
 """The learner's address spaces on the link."""
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportGeneralTypeIssues=false
-# pyright: reportReturnType=false, reportOperatorIssue=false
-# (Amaranth's operators and views are typed at run time.)
-
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value

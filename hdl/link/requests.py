@@ -1,9 +1,5 @@
 """Gateware that carries out one request at a time, on a bus of address spaces or on a core's streams."""
 
-# pyright: reportAttributeAccessIssue=false, reportInvalidTypeForm=false, reportArgumentType=false
-# pyright: reportGeneralTypeIssues=false
-# (Amaranth's ports, shapes and operators are typed at run time.)
-
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value

@@ -1,9 +1,5 @@
 """A UART with eight data bits, no parity and one stop bit. `divisor` is the clock cycles in a bit."""
 
-# pyright: reportAttributeAccessIssue=false, reportInvalidTypeForm=false, reportArgumentType=false
-# pyright: reportGeneralTypeIssues=false
-# (Amaranth's ports, shapes and operators are typed at run time.)
-
 from typing import Any
 
 from amaranth import Cat, Module, Signal
