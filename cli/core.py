@@ -31,6 +31,11 @@ core_options = option_group(
     ),
     click.option("--raw-inputs", is_flag=True, help="Centre and scale integer columns inside the core."),
     learn_option,
+    click.option(
+        "--capacity",
+        metavar="N|Nx|steps=N,operands=N",
+        help="Room for later models.  [default: what fills this model's RAM blocks]",
+    ),
     click.option("--name", default="pisigma_core", help="The name of the module and of its files."),
 )
 

@@ -4,10 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..model.program import Capacity
     from .flashable.axi_lite import AxiLite
-    from .flashable.capacity import Capacity
     from .flashable.core import FlashableCore
-    from .flashable.image import weight_image
+    from .flashable.layout import weight_image
     from .frozen import FrozenCore
     from .learner.axi_lite import LearningAxiLite
     from .learner.core import LearningCore
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # Estimates and exports use this package too, and should not wait for Amaranth to load.
 _HOMES = {
     "AxiLite": "flashable.axi_lite",
-    "Capacity": "flashable.capacity",
+    "Capacity": ".model.program",
     "FlashableCore": "flashable.core",
     "FrozenCore": "frozen",
     "LearningAxiLite": "learner.axi_lite",
@@ -26,7 +26,7 @@ _HOMES = {
     "Packing": "lib.streams",
     "RawInputs": "raw",
     "to_verilog": "lib.verilog",
-    "weight_image": "flashable.image",
+    "weight_image": "flashable.layout",
 }
 
 __all__ = [

@@ -16,12 +16,12 @@ class FrozenCore(Core):
     """A core with constant weights and no RAM or DSP block. A row is one beat, and so is its answer.
 
     The pipeline moves as one, so `s_axis.tready` is low just while an answer waits for `m_axis.tready`.
-    A flag input is read from the one bit that is set in `shape.one`.
+    A flag input is read from the one bit that is set in it.
     """
 
     def __init__(self, network: Network) -> None:
         self._plan = plan(network)
-        packing = Packing.of(network.shape, whole_rows=True, signs_only=network.shape.keeps_sign)
+        packing = Packing.of_whole_rows(network)
         super().__init__(packing, cycles_per_row=1, latency=self._plan.stages)
 
     def elaborate(self, platform: Any) -> Module:

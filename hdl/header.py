@@ -1,20 +1,31 @@
-"""The comment that opens a core's Verilog: its options, and digests of what new weights cannot change."""
+"""The comment that opens a core's Verilog: its options, and what a later model must suit."""
 
-import hashlib
 import re
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
-from ..model import InputError, Model, Number
+from ..model import InputError, Model
+from ..model.program import Capacity, interface_of
+from ..model.raw import RawPort
+from .flashable.layout import CoreLayout
 from .options import CoreOptions
-from .raw import raw_columns, raw_port
 
-_OPTIONS_LINE, _DIGESTS_LINE = "// pisigma options: ", "// pisigma model: "
+_OPTIONS_LINE, _BUILT_IN_LINE = "// pisigma options: ", "// pisigma built in: "
 
 
-def header(model: Model, options: CoreOptions) -> str:
-    lines = {_OPTIONS_LINE: options, _DIGESTS_LINE: _digests(model, options)}
+class BuiltIn(Struct):
+    """What loading an image cannot change in a flashable core."""
+
+    capacity: Capacity
+    interface: dict[str, str]
+
+
+def header(options: CoreOptions, layout: CoreLayout | None) -> str:
+    lines: dict[str, Any] = {_OPTIONS_LINE: options}
+    if layout:
+        lines[_BUILT_IN_LINE] = BuiltIn(layout.capacity, dict(layout.image.interface))
     return "".join(f"{start}{msgspec.json.encode(value).decode()}\n" for start, value in lines.items())
 
 
@@ -23,52 +34,26 @@ def options_in(verilog: str) -> CoreOptions | None:
     return _read(verilog, _OPTIONS_LINE, CoreOptions)
 
 
-def check_loadable(model: Model, verilog: str, name: str) -> CoreOptions:
-    """The options of the core in `verilog`. It is refused unless it would be right with `model`'s weights."""
-    options, recorded = options_in(verilog), _read(verilog, _DIGESTS_LINE, dict[str, str])
+def layout_in(verilog: str, model: Model, name: str) -> tuple[CoreOptions, CoreLayout]:
+    """The options of the core in `verilog`, and the model in it. One that it cannot serve is refused."""
+    options, built_in = options_in(verilog), _read(verilog, _BUILT_IN_LINE, BuiltIn)
     if options and options.frozen:
         raise InputError(f"{name} is a frozen core, which has no weights to load")
-    if not (options and recorded):
-        raise InputError(
-            f"{name} does not record the model that it was written for; write it again with `pisigma verilog`"
-        )
-    if parts := [part for part, digest in _digests(model, options).items() if recorded.get(part) != digest]:
+    if not (options and built_in):
+        raise InputError(f"{name} does not record its capacity; write it again with `pisigma verilog`")
+    takes_raw = options.raw_inputs and any(column.integers for column in model.encoder.numbers)
+    own = interface_of(model, RawPort(model.encoder) if takes_raw else None)
+    if parts := [part for part, digest in own.items() if built_in.interface.get(part) != digest]:
         raise InputError(
             f"the model differs from the one that {name} was written for in its {', '.join(parts)}; "
-            "write a core for it with `pisigma verilog`"
+            "train it with --like that model, or write a new core with `pisigma verilog`"
         )
-    return options
-
-
-def _digests(model: Model, options: CoreOptions) -> dict[str, str]:
-    """A digest of each part that the core, or the design around it, has built in."""
-    encoder, target = model.encoder, model.target
-    encodings = [
-        _exact(column.centre, column.scale, column.median) if isinstance(column, Number) else column.levels
-        for column in encoder.columns
-    ]
-    parts = {
-        "columns": encoder.names,
-        "classes": target.classes,
-        "input encoding (scaling or categories)": (encoder.input_bits, encodings),
-        "shape": msgspec.structs.replace(model.shape, links=()),
-        "links": model.shape.links,
-        "regression scale": () if target.task.classifies else _exact(target.scale, target.offset),
-    }
-    if options.raw_inputs:
-        port = raw_port(encoder)
-        parts["raw ports"] = list(raw_columns(encoder)), port.width, port.signed
-    return {part: hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:8] for part, value in parts.items()}
-
-
-def _exact(*numbers: float) -> list[str]:
-    # Adding zero makes -0.0 the same as 0.0.
-    return [float(number + 0.0).hex() for number in numbers]
+    return options, options.layout(model, built_in.capacity)
 
 
 def _read(verilog: str, start: str, kind: Any) -> Any:
     found = re.search(rf"^{start}(.*)", verilog, re.MULTILINE)
     try:
         return msgspec.json.decode(found[1], type=kind) if found else None
-    except msgspec.DecodeError:
+    except (msgspec.MsgspecError, InputError):
         return None

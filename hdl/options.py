@@ -4,9 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..model import InputError
+from ..model import InputError, Model
+from ..model.program import Capacity
+from ..model.program.capacity import asked_capacity
 from ..support.errors import require_between
 from ..support.limits import MAX_LANES
+from .flashable.layout import CoreLayout
 from .lib import DEFAULT_NAME
 
 
@@ -19,6 +22,7 @@ class CoreOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     bus: Literal["plain", "axi-lite"] = "plain"
     raw_inputs: bool = False
     learn: bool = False
+    capacity: str | None = None
     name: str = DEFAULT_NAME
 
     def __post_init__(self) -> None:
@@ -27,7 +31,21 @@ class CoreOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
             raise InputError("a frozen core already takes a row in each cycle; leave out --lanes or --frozen")
         if self.frozen and self.bus != "plain":
             raise InputError("a frozen core has no weights to load; leave out --bus or --frozen")
+        if self.frozen and self.capacity:
+            raise InputError("a frozen core takes no later models; leave out --capacity or --frozen")
+        asked_capacity(self.capacity, 1, 1)
         if self.learn and self.frozen:
             raise InputError("a frozen core's weights cannot change; leave out --learn or --frozen")
         if self.learn and self.raw_inputs:
             raise InputError("the learner stores rows as they are encoded; leave out --learn or --raw-inputs")
+
+    def layout(self, model: Model, capacity: Capacity | None = None) -> CoreLayout:
+        """The flashable core of these options, unless it is one that has its `capacity` already."""
+        made_with = model, self.lanes, self.dsp
+        fill = "biases" if self.learn else "none"
+        layout = CoreLayout(*made_with, capacity, self.raw_inputs, fill)
+        if self.capacity and not capacity:
+            least = asked_capacity(self.capacity, layout.program.steps, len(layout.program.operands))
+            capacity = Capacity.of(model.network, self.lanes, layout.raw, fill, *least)
+            layout = CoreLayout(*made_with, capacity, self.raw_inputs, fill)
+        return layout

@@ -1,29 +1,40 @@
 """The network: integer arithmetic, input encoding and the model file."""
 
 from ..support.errors import CheckError, InputError
+from .arithmetic import Arithmetic
+from .dense import DenseNetwork, Link, Shape
 from .encoding import Category, Coded, Encoder, Number, Values
-from .model import Model, Target
-from .network import Network
+from .features import Feature, Flag, One, Scaled, Threshold
+from .model import Model
+from .network import Network, Term
 from .reading import Reading
-from .shape import Link, Shape
+from .target import Target
 from .task import Classification, Regression, Task, decide
 
 __all__ = [
+    "Arithmetic",
     "Category",
     "CheckError",
     "Classification",
     "Coded",
+    "DenseNetwork",
     "Encoder",
+    "Feature",
+    "Flag",
     "InputError",
     "Link",
     "Model",
     "Network",
     "Number",
+    "One",
     "Reading",
     "Regression",
+    "Scaled",
     "Shape",
     "Target",
     "Task",
+    "Term",
+    "Threshold",
     "Values",
     "decide",
 ]

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from msgspec.structs import replace
 
 from .circuit import Gate, plan
-from .network import Network
+from .network import Network, Term
 
 # The streams' handshake and the reset of the pipeline's valid bits.
 _CONTROL_LUTS = 2
@@ -40,12 +39,14 @@ def frozen_estimate(network: Network) -> Estimate:
 
 def most_luts(network: Network) -> int:
     """The estimate with a margin: what `--max-luts` holds a network to, so that synthesis stays below it."""
-    circuit, shape = plan(network), network.shape
+    circuit = plan(network)
     gates = {
         cell.output: cell for cell in circuit.graph.usage(circuit.results).cells if isinstance(cell, Gate)
     }
     # Saturation and products are rebuilt, and so is a gate that reads a gate. The choice of class is not.
-    narrows = shape.orders != (1,) and not shape.keeps_sign
+    narrows = not network.decides_by_signs and any(
+        len(terms) > 1 or terms[0].units[1:] for terms in network.outputs
+    )
     exposed = sum(
         gate.name != "winner"
         and ((narrows and gate.name != "link") or any(bit in gates for bit in gate.inputs))
@@ -56,15 +57,20 @@ def most_luts(network: Network) -> int:
 
 
 def _part_of(network: Network) -> Network:
-    """The network, or its first outputs, then terms, then inputs: as many as can be planned at once."""
-    shape, weights = network.shape, network.weights
+    """The network, or its first outputs, then terms, then features: as many as can be planned at once."""
     share = _MAX_PLANNED_WEIGHTS / max(network.nonzero_weights, 1)
     if share >= 1:
         return network
-    outputs = min(max(round(shape.outputs * share), 10), shape.outputs)
-    share *= shape.outputs / outputs
-    orders = shape.orders[:: max(int(1 / share), 1)]
-    units = np.concatenate(shape.terms[:: max(int(1 / share), 1)])
-    share *= shape.units / len(units)
-    weights = weights[:outputs, units] * (np.arange(shape.fan_in) <= shape.fan_in * share)
-    return Network(replace(shape, classes=outputs if outputs > 1 else shape.classes, orders=orders), weights)
+    outputs = network.outputs[: max(round(len(network.outputs) * share), 10)]
+    share *= len(network.outputs) / len(outputs)
+    fewer = [terms[:: max(int(1 / share), 1)] for terms in outputs]
+    share *= sum(map(len, outputs)) / sum(map(len, fewer))
+    last = len(network.features) * share
+
+    def shorter(term: Term) -> Term:
+        return Term(
+            tuple({f: weight for f, weight in unit.items() if f <= last} for unit in term.units), term.shift
+        )
+
+    classes = len(outputs) if len(outputs) > 1 else network.classes
+    return replace(network, classes=classes, outputs=tuple(tuple(map(shorter, terms)) for terms in fewer))

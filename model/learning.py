@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Struct
 
 from ..support.errors import require_between
+from .dense import Shape
 from .network import Network
-from .shape import Shape
 
 MEMBERS = 8
 MAX_ROWS = 1000

@@ -1,72 +1,205 @@
-"""The reference arithmetic. Kernels, Verilog and C must equal it bit for bit."""
+"""The sparse network, and the reference arithmetic. Kernels, both cores and C must equal it bit for bit."""
 
-from dataclasses import dataclass
+import functools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
-from ..support.errors import InputError
-from .shape import Shape
+from ..support import limits
+from ..support.errors import InputError, require_between
+from .arithmetic import MAX_SHIFT, Arithmetic, input_range, signed_bits, sum_range
+from .features import Feature, Flag, One, Scaled, Threshold, renumbered
+from .task import Task, task_of
 
+if TYPE_CHECKING:
+    from .dense import Shape
 
-def narrow(values: np.ndarray, shift: int, bounds: range, keeps_sign: bool) -> np.ndarray:
-    """Shift right, rounding down, and saturate. With `keeps_sign`, a positive value stays at least 1."""
-    shifted = values >> shift
-    if keeps_sign:
-        shifted = np.where((values > 0) & (shifted == 0), 1, shifted)
-    return np.clip(shifted, bounds[0], bounds[-1])
-
-
-def expand(shape: Shape, inputs: np.ndarray) -> np.ndarray:
-    """What the weights multiply, as [row, fan_in]: the bias constant, the inputs and the links."""
-    expanded = np.empty((len(inputs), shape.fan_in), np.int16, order="F")
-    expanded[:, 0] = shape.one
-    expanded[:, 1 : 1 + shape.inputs] = inputs
-    for column, link in enumerate(shape.links, 1 + shape.inputs):
-        expanded[:, column] = (inputs[:, link.source] > link.threshold) * np.int16(shape.one)
-    return expanded
+# A weighted sum, as the weight of each feature by its number. Only non-zero weights exist.
+Unit = dict[int, int]
 
 
-@dataclass(frozen=True, eq=False)
-class Network:
-    """A shape and its integer weights, as [output, unit, fan_in]."""
+class Term(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A product of units. It adds its value, divided by `2 ** shift`, to its output's score."""
 
-    shape: Shape
-    weights: np.ndarray
-
-    def __post_init__(self) -> None:
-        weights, allowed = np.asarray(self.weights), self.shape.weight_range
-        if weights.shape != self.shape.weight_dims:
-            raise InputError(f"the weights have shape {weights.shape}, not {self.shape.weight_dims}")
-        outside = (weights < allowed[0]) | (weights > allowed[-1]) | (weights != weights // 1)
-        if outside.any():
-            raise InputError(
-                f"weight {weights[outside][0]} is out of range: "
-                f"{self.shape.weight_bits} bits hold the integers {allowed[0]} to {allowed[-1]}"
-            )
-        object.__setattr__(self, "weights", weights.astype(np.int8, order="C"))
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Network)
-            and self.shape == other.shape
-            and np.array_equal(self.weights, other.weights)
-        )
+    units: tuple[Unit, ...]
+    shift: int = 0
 
     @property
+    def is_live(self) -> bool:
+        """A unit with no weight makes the whole product zero."""
+        return all(self.units)
+
+
+class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dict=True):
+    """A Pi-Sigma network: features of the inputs, and for each output a sum of its own terms.
+
+    Feature 0 is the constant one. A score is the exact sum of its shifted terms, rounded down once.
+    """
+
+    inputs: int
+    input_bits: int
+    classes: int
+    arithmetic: Arithmetic
+    features: tuple[Feature, ...]
+    outputs: tuple[tuple[Term, ...], ...]
+
+    def __post_init__(self) -> None:
+        require_between("the number of inputs", self.inputs, 1, limits.MAX_INPUTS)
+        require_between("input_bits", self.input_bits, self.arithmetic.feature_bits, 16)
+        require_between("the number of features", len(self.features), 1, limits.MAX_FEATURES)
+        if self.classes:
+            require_between("the number of classes", self.classes, 2, limits.MAX_CLASSES)
+        if len(self.outputs) != self.task.outputs:
+            raise InputError(f"there should be {self.task.outputs} outputs, not {len(self.outputs)}")
+        if self.arithmetic.feature_bits == 1 < self.input_bits:
+            raise InputError("features of one bit need inputs of one bit")
+        if self.arithmetic.keeps_sign and self.classes != 2:
+            raise InputError("keeps_sign is only for two classes")
+        if self.features[0] != One() or One() in self.features[1:]:
+            raise InputError("feature 0, and no other, must be the constant one")
+        for feature in self.features:
+            self._check_feature(feature)
+        for terms in self.outputs:
+            require_between("the number of terms", len(terms), 1, limits.MAX_TERMS)
+            for term in terms:
+                require_between("a term's order", len(term.units), 1, limits.MAX_ORDER)
+                require_between("a term's shift", term.shift, 0, MAX_SHIFT)
+        self._check_weights()
+
+    def _check_feature(self, feature: Feature) -> None:
+        for place in feature.reads:
+            require_between("a feature's input", place, 0, self.inputs - 1)
+        if isinstance(feature, Scaled) and feature.shift != self.input_bits - self.arithmetic.feature_bits:
+            raise InputError("a scaled feature's shift must take input_bits down to feature_bits")
+        if isinstance(feature, Threshold):
+            require_between("a threshold", feature.above, self.input_range[0], self.input_range[-1])
+
+    def _check_weights(self) -> None:
+        allowed = self.arithmetic.weight_range
+        for weight in {weight for unit in self.units for weight in unit.values()}:
+            if not weight or weight not in allowed:
+                raise InputError(
+                    f"weight {weight} is out of range: {self.arithmetic.weight_bits} bits hold the integers "
+                    f"{allowed[0]} to {allowed[-1]}, and a weight of 0 is left out"
+                )
+        for feature in self.read_features[:1] + self.read_features[-1:]:
+            require_between("a weight's feature", feature, 0, len(self.features) - 1)
+        require_between("the number of weights", self.nonzero_weights, 0, limits.MAX_WEIGHTS)
+        longest, arithmetic = max(1, *map(len, self.units)), self.arithmetic
+        bits = signed_bits(sum_range(longest, arithmetic.weight_bits, arithmetic.feature_bits))
+        require_between(f"the width of a sum of {longest:,} products", bits, 1, limits.MAX_SUM_BITS)
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.classes)
+
+    @property
+    def input_range(self) -> range:
+        return input_range(self.input_bits)
+
+    @property
+    def units(self) -> Iterator[Unit]:
+        return (unit for terms in self.outputs for term in terms for unit in term.units)
+
+    @functools.cached_property
+    def read_features(self) -> list[int]:
+        """The features that have a weight."""
+        return sorted({feature for unit in self.units for feature in unit})
+
+    @property
+    def read_inputs(self) -> list[int]:
+        return sorted({place for feature in self.read_features for place in self.features[feature].reads})
+
+    @property
+    def flags(self) -> tuple[int, ...]:
+        """The inputs that are only ever zero or the inputs' one."""
+        return tuple(sorted({feature.input for feature in self.features if isinstance(feature, Flag)}))
+
+    @functools.cached_property
     def nonzero_weights(self) -> int:
-        return int(np.count_nonzero(self.weights))
+        return sum(map(len, self.units))
+
+    @property
+    def decides_by_signs(self) -> bool:
+        """Whether the class follows from the signs of one term's units, with no multiplier."""
+        terms = self.outputs[0]
+        return self.classes == 2 and self.arithmetic.keeps_sign and len(terms) == 1 and not terms[0].shift
+
+    @property
+    def score_range(self) -> range:
+        """What a score, or any part of it, can reach."""
+        unit, product = self.arithmetic.unit_range, self.arithmetic.product_range
+        top = max(sum((product if term.units[1:] else unit).stop for term in terms) for terms in self.outputs)
+        return range(-top, top)
+
+    @property
+    def score_bits(self) -> int:
+        return signed_bits(self.score_range)
+
+    @property
+    def shape(self) -> "Shape":
+        """The layout of `weights`."""
+        return self._dense_view[0]
+
+    @property
+    def weights(self) -> np.ndarray:
+        """[output, unit, weight] integers, with the zeros: each unit's bias, inputs and thresholds."""
+        return self._dense_view[1]
+
+    @functools.cached_property
+    def _dense_view(self) -> "tuple[Shape, np.ndarray]":
+        from .dense import dense_view
+
+        return dense_view(self)
+
+    def feature_values(self, inputs: np.ndarray) -> np.ndarray:
+        """[row, feature] values of [row, input] encoded inputs."""
+        values = np.empty((len(inputs), len(self.features)), np.int16, order="F")
+        for number, feature in enumerate(self.features):
+            values[:, number] = feature.values(inputs, self.arithmetic)
+        return values
 
     def scores(self, inputs: np.ndarray) -> np.ndarray:
         """[row, output] scores of [row, input] encoded inputs."""
-        shape = self.shape
-        expanded = expand(shape, inputs).astype(np.int64, order="C")
-        scores = np.zeros((len(inputs), shape.outputs), np.int64)
-        for term in shape.terms:
-            sums = [expanded @ self.weights[:, unit].T.astype(np.int64) for unit in term]
-            product, *factors = [
-                narrow(s, shape.unit_shift, shape.unit_range, shape.keeps_sign) for s in sums
-            ]
-            for factor in factors:
-                product = narrow(product * factor, shape.product_shift, shape.product_range, shape.keeps_sign)
-            scores += product
-        return scores
+        features, arithmetic = self.feature_values(np.asarray(inputs)).astype(np.int64).T, self.arithmetic
+        scores = np.zeros((len(inputs), len(self.outputs)), np.int64)
+        for output, terms in enumerate(self.outputs):
+            for term in terms:
+                sums = (np.array([*unit.values()], np.int64) @ features[[*unit]] for unit in term.units)
+                product = functools.reduce(arithmetic.product, map(arithmetic.unit, sums))
+                scores[:, output] += product << MAX_SHIFT - term.shift
+        return scores >> MAX_SHIFT
+
+    def without_idle_parts(self) -> "Network":
+        """The same function, without terms that are always zero and thresholds that have no weight."""
+        live = replace(
+            self,
+            outputs=tuple(tuple(t for t in terms if t.is_live) or (Term(({},)),) for terms in self.outputs),
+        )
+        read = set(live.read_features)
+        kept = [
+            n for n, feature in enumerate(self.features) if n in read or not isinstance(feature, Threshold)
+        ]
+        return live._with_features(kept)
+
+    def on_inputs(self, inputs: Sequence[int]) -> "Network":
+        """The same function of only these inputs, which must hold all that it reads."""
+        places = {old: new for new, old in enumerate(inputs)}
+        kept = [
+            n for n, feature in enumerate(self.features) if all(place in places for place in feature.reads)
+        ]
+        smaller = self._with_features(kept)
+        features = tuple(renumbered(feature, places) for feature in smaller.features)
+        return replace(smaller, inputs=len(inputs), features=features)
+
+    def _with_features(self, kept: Sequence[int]) -> "Network":
+        place = {old: new for new, old in enumerate(kept)}
+
+        def moved(term: Term) -> Term:
+            return Term(tuple({place[old]: w for old, w in unit.items()} for unit in term.units), term.shift)
+
+        outputs = tuple(tuple(map(moved, terms)) for terms in self.outputs)
+        return replace(self, features=tuple(self.features[old] for old in kept), outputs=outputs)

@@ -23,7 +23,7 @@ from cocotbext.axi import (
     AxiStreamSource,
 )
 
-from .bench_setup import RECORD_FILE, SETUP_FILE, Beats, BenchSetup, LearningSetup, Reload
+from .bench_setup import RECORD_FILE, SETUP_FILE, Beats, BenchSetup, Bursts, LearningSetup, Reload
 
 PERIOD = 10
 # Cycles of a row that is cheap to keep the source waiting on always, and of one that is too dear ever.
@@ -66,6 +66,11 @@ class Bench:
 
     async def run(self) -> None:
         await self.reset()
+        if self.setup.first_image:
+            await self.write_image(self.setup.first_image)
+            await self.switch()
+            if await self.was_refused():
+                raise Fault("the core refused the model's image; was it written for another model?")
         await self.time_rows(self.setup.timed)
         self.stalls = True
         cocotb.start_soon(self.stall_answers())
@@ -166,32 +171,52 @@ class Bench:
 
     async def reload(self, reload: Reload) -> None:
         """Write the spare bank while rows flow, and switch between two rows that are close together."""
-        *meanwhile, last_old = reload.old_rows
+        *meanwhile, after_refusal, last_old = reload.old_rows
         flowing = cocotb.start_soon(self.exchange(meanwhile))
-        await self.write_weights(reload)
+        await self.write_image(reload.image[:1])
+        await flowing
+        await self.switch()
+        if not await self.was_refused():
+            raise Fault("the core did not refuse an image that was cut short")
+        flowing = cocotb.start_soon(self.exchange([after_refusal]))
+        await self.write_image(reload.image)
         await flowing
         await self.send(last_old)
         await self.within_time(self.source.wait(), "took no row")
-        # A raw-input core has two registers before the point where a row counts as complete.
-        await ClockCycles(self.dut.clk, 2)
+        await RisingEdge(self.dut.clk)
+        await self.switch()
+        self.queue(reload.new_rows[0])
+        await self.receive()
+        await self.receive()
+        if await self.was_refused():
+            raise Fault("the core refused the image of other weights; was it written for another model?")
+        await self.exchange(reload.new_rows[1:])
+
+    async def switch(self) -> None:
         if self.bus:
-            await self.within_time(self.bus.write_dword(reload.control, 1), "did not answer on AXI-Lite")
+            await self.within_time(self.bus.write_dword(self.setup.control, 1), "did not answer on AXI-Lite")
         else:
             self.dut.load_switch.value = 1
             await RisingEdge(self.dut.clk)
             self.dut.load_switch.value = 0
-        self.queue(reload.new_rows[0])
-        await self.receive()
-        await self.receive()
-        await self.exchange(reload.new_rows[1:])
 
-    async def write_weights(self, reload: Reload) -> None:
+    async def was_refused(self) -> bool:
+        """Of the last switch, in a core with no row in flight."""
+        await ClockCycles(self.dut.clk, 3)
+        if self.bus:
+            return bool(
+                await self.within_time(self.bus.read_dword(self.setup.control), "did not answer on AXI-Lite")
+                & 4
+            )
+        return bool(self.dut.load_refused.value)
+
+    async def write_image(self, bursts: Bursts) -> None:
         dut = self.dut
-        for address, word in enumerate(reload.image):
+        for address, word in (pair for first, words in bursts for pair in enumerate(words, first)):
             if address % 256 == 0:
                 self.note("writing")
             if self.bus:
-                write = self.bus.write_dword(reload.spare_bank + 4 * address, word)
+                write = self.bus.write_dword(self.setup.spare_bank + 4 * address, word)
                 await self.within_time(write, "did not answer on AXI-Lite")
             else:
                 await FallingEdge(dut.clk)

@@ -6,25 +6,28 @@ SETUP_FILE = "setup.pickle"
 RECORD_FILE = "record.txt"
 
 Beats = list[int]
+# Runs of words, each with its first address.
+Bursts = list[tuple[int, list[int]]]
 
 
 @dataclass(frozen=True)
 class Reload:
     """A load of other weights in the middle of a test.
 
-    `old_rows` go in before the switch to `image`. `spare_bank` and `control` are AXI-Lite addresses.
+    `old_rows` go in before the switch to `image`, and some of them after a switch to a damaged one.
     """
 
-    image: list[int]
+    image: Bursts
     old_rows: list[Beats]
     new_rows: list[Beats]
-    spare_bank: int
-    control: int
 
 
 @dataclass(frozen=True)
 class BenchSetup:
-    """The rows of each stage, in the order in which they are sent. `timed` go in with no stalls."""
+    """The rows of each stage, in the order in which they are sent. `timed` go in with no stalls.
+
+    `first_image` is loaded before them all. `spare_bank` and `control` are AXI-Lite addresses.
+    """
 
     ports: dict[str, tuple[str, int]]
     cycles_per_row: int
@@ -34,6 +37,9 @@ class BenchSetup:
     stalled: list[Beats]
     after_reset: list[Beats]
     reload: Reload | None
+    first_image: Bursts | None
+    spare_bank: int
+    control: int
 
 
 @dataclass(frozen=True)

@@ -38,16 +38,16 @@ class Budget:
     @classmethod
     def of(
         cls,
-        design: Assembly,
+        assembly: Assembly,
         verilog: bytes,
         rows: int,
         seconds: float | None,
         simulator: Simulator | None,
         waves: bool,
     ) -> Self:
-        core, packing, assignments = design.core, design.core.packing, verilog.count(b"assign ")
-        if design.flashable:
-            schedule = design.flashable.schedule
+        core, packing, assignments = assembly.core, assembly.core.packing, verilog.count(b"assign ")
+        if assembly.flashable:
+            schedule = assembly.flashable.layout.schedule
             logic = core.cycles_per_row * (
                 _ICARUS_CYCLE_SECONDS + schedule.lanes * _ICARUS_LANE_SECONDS[schedule.dsp]
             )
@@ -74,7 +74,7 @@ class Budget:
             affordable = int(seconds / row_seconds)
             extremes = min(max(affordable // 10, _FEWEST_EXTREMES), _MOST_EXTREMES)
             rows = min(rows, max(affordable - extremes * 3 // 2 - _OTHER_ROWS, 1))
-        reloads = design.flashable is not None and design.flashable.addresses <= _MOST_RELOADED_WORDS
+        reloads = assembly.flashable is not None and assembly.flashable.addresses <= _MOST_RELOADED_WORDS
         return cls(
             simulator, rows, extremes, reloads, _START_UP_SECONDS + 50 * row_seconds + len(verilog) / 50_000
         )

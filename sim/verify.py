@@ -12,11 +12,11 @@ import numpy as np
 
 from ..hdl.assembly import Assembly, Stimulus
 from ..hdl.flashable import axi_lite
-from ..hdl.flashable.image import weight_image
 from ..hdl.lib.vectors import extreme_weights
 from ..hdl.lib.verilog import ports_of
 from ..hdl.options import CoreOptions
 from ..model import CheckError, InputError, Model, Network, Values
+from ..model.program import Program
 from ..support.files import write_atomically
 from ..support.progress import Progress, silent
 from .bench_setup import RECORD_FILE, SETUP_FILE, Beats, BenchSetup, Reload
@@ -80,11 +80,13 @@ def verify_assembly(
     simulator: Simulator | None = None,
     waves: Path | None = None,
     progress: Progress = silent,
+    load: bool = False,
 ) -> Verdict:
     """Simulate the file `verilog`, or a fresh one, on the values of the encoder's `columns`.
 
     A table that would take more than about `seconds` is sampled evenly. Wrong answers are counted in the
-    verdict. Verilog that does not compile, has other ports or hangs is a `CheckError`.
+    verdict. Verilog that does not compile, has other ports or hangs is a `CheckError`. With `load`, the
+    file was written for another model, and this one is first loaded through its port.
     """
     model, options = assembly.model, assembly.options
     try:
@@ -98,7 +100,7 @@ def verify_assembly(
     chosen = np.linspace(0, len(columns[0]) - 1, budget.rows).round().astype(int)
     table = assembly.table_rows([column[chosen] for column in columns])
     setup, cases = _plan(
-        assembly, budget, _cases(assembly, model.network, table, [f"row {row + 1:,}" for row in chosen])
+        assembly, budget, _cases(assembly, model.network, table, [f"row {row + 1:,}" for row in chosen]), load
     )
 
     with tempfile.TemporaryDirectory(prefix="pisigma-") as name:
@@ -112,7 +114,7 @@ def verify_assembly(
         except CheckError as error:
             if isinstance(error, BuildError) and budget.simulator == "verilator" and not simulator:
                 # Verilator's makefiles fail on a path with a space, and nobody asked for Verilator.
-                how = {"seconds": seconds, "waves": waves, "progress": progress}
+                how = {"seconds": seconds, "waves": waves, "progress": progress, "load": load}
                 return verify_assembly(assembly, columns, verilog, simulator="icarus", **how)
             raise CheckError(f"{verilog or file}: {error}") from None
         finally:
@@ -142,9 +144,15 @@ def _cases(assembly: Assembly, network: Network, rows: Stimulus, names: Sequence
     return list(map(_Case, names, packing.pack(rows.sent), expected))
 
 
-def _plan(assembly: Assembly, budget: Budget, table: list[_Case]) -> tuple[BenchSetup, list[_Case]]:
+def _plan(
+    assembly: Assembly, budget: Budget, table: list[_Case], load: bool
+) -> tuple[BenchSetup, list[_Case]]:
     """The bench's setup, and the cases in the order of their answers."""
-    core, options, network = assembly.core, assembly.options, assembly.model.network
+    core, network, layout = (
+        assembly.core,
+        assembly.model.network,
+        assembly.flashable and assembly.flashable.layout,
+    )
     rows = assembly.extreme_rows(budget.extreme_rows)
 
     def extremes(weights: Network, occasion: str = "") -> list[_Case]:
@@ -158,12 +166,15 @@ def _plan(assembly: Assembly, budget: Budget, table: list[_Case]) -> tuple[Bench
     timed, stalled = plain[:_TIMED_ROWS], table + plain[_TIMED_ROWS:]
     after_reset = extremes(network, " after a reset")[-2:]
     cases, reload = timed + stalled + after_reset, None
-    if budget.reloads:
-        other = extreme_weights(network.shape)
-        old, new = extremes(network, " during a load")[-3:], extremes(other, " after a load")[::-2]
-        image = weight_image(other, options.lanes, options.dsp)
+    if budget.reloads and layout:
+        other = extreme_weights(network)
+        if layout.capacity.faults(
+            Program(other, layout.image.lanes, layout.capacity.settings, layout.fill), layout.raw
+        ):
+            other = network
+        old, new = extremes(network, " during a load")[-5:], extremes(other, " after a load")[::-2]
         reload = Reload(
-            image, beats(old), beats(new), assembly.bus.spare_bank if assembly.bus else 0, axi_lite.CONTROL
+            layout.image.bursts(layout.program_of(other, layout.raw), layout.raw), beats(old), beats(new)
         )
         cases += old + new
     setup = BenchSetup(
@@ -175,6 +186,9 @@ def _plan(assembly: Assembly, budget: Budget, table: list[_Case]) -> tuple[Bench
         stalled=beats(stalled),
         after_reset=beats(after_reset),
         reload=reload,
+        first_image=[(0, layout.words)] if load and layout else None,
+        spare_bank=assembly.bus.spare_bank if assembly.bus else 0,
+        control=axi_lite.CONTROL,
     )
     return setup, cases
 

@@ -29,7 +29,7 @@ KNOWS = {
 LAYERS = {
     "trainer": "kernels strategies methods settings cluster data tables job setup fit evolution search "
     "learning training estimators __init__",
-    "hdl": "lib options flashable frozen raw learner link header assembly export __init__",
+    "hdl": "lib flashable options frozen raw learner link header assembly export __init__",
 }
 SOURCES = [source for part in KNOWS for source in (ROOT / part).rglob("*.py")]
 

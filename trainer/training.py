@@ -8,7 +8,7 @@ import numpy as np
 from ..model import Model
 from ..model.history import Attempt, History
 from .data.dataset import Dataset
-from .data.prediction import compiled_scores
+from .data.prediction import compiled
 from .data.splits import Split
 from .data.training_set import TrainingSet
 from .evolution.archipelago import Outcome
@@ -59,15 +59,15 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
     if classifies and calibration is None:
         # The thesis's losses have no scale, so the training rows must give one.
         own = sample.sample(2000)[0]
-        calibration = own.sharpness(compiled_scores(network, own.inputs) * scale, 2.0 ** np.arange(-8, 5))
+        calibration = own.sharpness(compiled(network.sparse())(own.inputs) * scale, 2.0 ** np.arange(-8, 5))
     scale *= calibration or 1.0 if classifies else training_set.target.scale
     if settings.orders == "auto" and settings.preset.evolves == "units":
         network, used = without_unused_features(network)
         inputs = inputs[used]
     history = _history(settings, training_set, search, recipe, outcome, loss_unit)
     return Model(
-        training_set.encoder.select(inputs.tolist()),
-        network,
+        training_set.encoder.select(inputs.tolist())[0],
+        network.sparse(),
         msgspec.structs.replace(training_set.target, scale=scale),
         history,
     )

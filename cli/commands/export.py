@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ..console import json_option, say, show
+from ..console import json_option, show
 from ..core import contradicted, find_core, spelled
 from ..options import dsp_option, given_options, lanes_option
 
@@ -13,13 +13,13 @@ from ..options import dsp_option, given_options, lanes_option
 @click.argument("model_path", metavar="MODEL")
 @click.argument("file", required=False)
 @click.option("--c", "as_c", is_flag=True, help="A C99 header with no dependencies, input encoding included.")
-@click.option("--mem", "as_memory", is_flag=True, help="The flashable core's weights, for $readmemh.")
+@click.option("--mem", "as_memory", is_flag=True, help="The flashable core's image, for $readmemh.")
 @click.option(
     "--for",
     "rtl",
     type=Path,
     metavar="DIR",
-    help="The weights for the core that was written here. A model that does not suit it is refused.",
+    help="The image for the core that was written here. A model that does not suit it is refused.",
 )
 @click.option("-o", "--out", metavar="FILE", help="Another way to give FILE.")
 @click.option(
@@ -42,7 +42,7 @@ def command(
 ) -> None:
     """Write a model as a C header or a memory file, to FILE or else to standard output.
 
-    With --mem, --lanes and --no-dsp describe the core that the weights are for.
+    With --mem, --lanes and --no-dsp describe the core that the image is for.
 
     \b
     Examples:
@@ -50,8 +50,9 @@ def command(
       pisigma export model.json --for rtl weights.mem
     """
     from ...hdl.export.c_header import c_header
-    from ...hdl.flashable.image import memory_file
-    from ...hdl.header import check_loadable
+    from ...hdl.flashable.layout import memory_file
+    from ...hdl.header import layout_in
+    from ...hdl.options import CoreOptions
     from ...model import InputError, Model
     from ...support.files import check_output, write_atomically
 
@@ -62,15 +63,16 @@ def command(
     if options := [spelled(option) for option in unusable if option in given]:
         raise InputError(f"{mode} has no use for {' or '.join(options)}")
     model, path, verilog = Model.load(model_path), file or out, None
-    if rtl:
+    if as_c:
+        text = c_header(model, name)
+    elif rtl:
         verilog, source = find_core(rtl, given.get("name"))
-        core = check_loadable(model, source, str(verilog))
+        core, layout = layout_in(source, model, str(verilog))
         if option := contradicted(core, given):
             raise InputError(f"{verilog} was not written with this {option}; leave it out")
-        lanes, dsp = core.lanes, core.dsp
-    text = c_header(model, name) if as_c else memory_file(model.network, lanes, dsp)
-    if as_memory and not rtl:
-        say("These weights suit only a core of the same scaling, shape and links. --for DIR checks that.")
+        text = memory_file(layout)
+    else:
+        text = memory_file(CoreOptions(lanes=lanes, dsp=dsp).layout(model))
     if path:
         check_output(path, [model_path, verilog])
         write_atomically(path, text)

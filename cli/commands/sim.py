@@ -36,6 +36,7 @@ class _Sim(click.Command):
 @click.argument("data")
 @core_options
 @click.option("--rtl", type=Path, metavar="DIR", help="Check the Verilog that was written here, as it is.")
+@click.option("--load", is_flag=True, help="First load MODEL into the core in --rtl, through its own port.")
 @click.option("--all", "all_rows", is_flag=True, help="Take every row, however long that takes.")
 @click.option(
     "--waves",
@@ -57,6 +58,7 @@ def command(
     data: str,
     core: "CoreOptions",
     rtl: Path | None,
+    load: bool,
     all_rows: bool,
     waves: Path | None,
     simulator: "Simulator | None",
@@ -72,22 +74,28 @@ def command(
     Examples:
       pisigma sim model.json test.csv --lanes 4
       pisigma sim model.json test.csv --rtl rtl --waves check.fst
+      pisigma sim retrained.json test.csv --rtl rtl --load
     """
-    from ...model import Model
+    from ...hdl.assembly import Assembly
+    from ...hdl.header import layout_in
+    from ...model import InputError, Model
     from ...sim.verify import assemble_for, verify_assembly
     from ...support.files import check_output
     from ...trainer.tables import read_for
     from ..learning import check_learner
 
-    model, verilog = Model.load(model_path), None
+    if load and not rtl:
+        raise InputError("--load needs the core to load into; give --rtl DIR")
+    model, verilog, capacity = Model.load(model_path), None, None
     if rtl:
-        verilog, core = _written_core(rtl, core)
+        verilog, source, core = _written_core(rtl, core)
+        capacity = layout_in(source, model, str(verilog))[1].capacity if load else None
     if waves:
         check_output(waves, [model_path, data, verilog])
     table = read_for(model, data, reading, labelled=False)
     for note in table.notes:
         say(note)
-    assembly = assemble_for(model, core, verilog)
+    assembly = Assembly(model, core, capacity) if load else assemble_for(model, core, verilog)
     with progress() as report:
         verdict = verify_assembly(
             assembly,
@@ -97,11 +105,12 @@ def command(
             simulator=simulator,
             waves=waves,
             progress=report,
+            load=load,
         )
-        generations = check_learner(assembly, table.data, verilog, verdict, report)
+        generations = 0 if load else check_learner(assembly, table.data, verilog, verdict, report)
     if verdict.rows < verdict.table_rows:
         say(f"Took a sample of {verdict.rows:,} of the {verdict.table_rows:,} rows; --all takes every row.")
-    checks = "random stalls, a reset in mid-row" + ", a load of other weights" * verdict.reloaded
+    checks = "random stalls, a reset in mid-row" + ", a cut image, a load of other weights" * verdict.reloaded
     summary = [
         ("Rows", f"{verdict.rows:,} from the table, and {verdict.extreme_rows:,} extreme ones"),
         ("Mismatches", f"{verdict.mismatches:,}"),
@@ -116,8 +125,8 @@ def command(
     verdict.require_match()
 
 
-def _written_core(rtl: Path, core: "CoreOptions") -> "tuple[Path, CoreOptions]":
-    """The file to check, and the options that it was written with. One that does not say has the user's."""
+def _written_core(rtl: Path, core: "CoreOptions") -> "tuple[Path, str, CoreOptions]":
+    """The file, its text, and the options that it was written with. One that does not say has the user's."""
     from ...hdl.header import options_in
     from ...model import CheckError
 
@@ -128,4 +137,4 @@ def _written_core(rtl: Path, core: "CoreOptions") -> "tuple[Path, CoreOptions]":
         raise CheckError(
             f"{path} was not written with this {option}; leave it out to check the file as it is"
         )
-    return path, written
+    return path, verilog, written

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..console import json_option, say, show
+from ..console import json_option, show
 from ..core import core_options
 
 if TYPE_CHECKING:
@@ -33,17 +33,18 @@ def command(model_path: Path, out: Path, core: "CoreOptions", as_json: bool) -> 
     check_core_files(out, core, [model_path])
     assembly = Assembly(model, core)
     files = {kind: str(path) for kind, path in write_core(assembly, out)._asdict().items()}
-    lanes = assembly.flashable.schedule.lanes if assembly.flashable else None
-    if lanes and lanes < core.lanes:
-        say(f"Using {lanes} of the {core.lanes} lanes: more would not make this model faster.")
+    layout = assembly.flashable.layout if assembly.flashable else None
     result = {
         "cycles_per_row": assembly.core.cycles_per_row,
         "latency": assembly.core.latency,
-        "lanes": lanes,
+        "lanes": layout and core.lanes,
+        "steps": layout and layout.program.steps,
+        "capacity": layout and {"steps": layout.capacity.steps, "operands": layout.capacity.operands - 1},
     }
     summary = [
         ("Cycles a row", f"{assembly.core.cycles_per_row:,}"),
         ("Latency", f"{assembly.core.latency:,} cycles"),
+        *([("Capacity", layout.capacity_text)] if layout else []),
         *((kind.replace("_", " ").capitalize(), path) for kind, path in files.items()),
     ]
     show(result | files, summary, as_json)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model import Coded, InputError, Values
-from ...model.shape import input_one
+from ...model.arithmetic import input_one
 from ...trainer.data.dataset import Dataset
 from ...trainer.data.scaling import fit_encoder
 from ...trainer.data.splits import Split

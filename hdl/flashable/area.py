@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ...model import Shape
 from ...model.area import Estimate
-from ...model.shape import DSP_BITS
+from ...model.arithmetic import DSP_BITS
 from .schedule import Schedule
 
 # In Yosys: the narrowest product that gets a DSP block, and the most bits of memory left in flip-flops.

@@ -37,8 +37,8 @@ def axi_lite(address_bits: int) -> wiring.Signature:
 class AxiLite(Wrapper):
     """`core`, with `s_axil` in place of its `load` port.
 
-    The registers are at `ID`, `WORDS` and `CONTROL`. Each weight has a 32-bit word from `spare_bank` up, to
-    write and read, and from `serving_bank` up, to read. The bus never waits for the streams: an access that
+    The registers are at `ID`, `WORDS` and `CONTROL`. An image has a 32-bit word for each of its own from
+    `spare_bank` up, to write and read, and from `serving_bank` up, to read. The bus never waits for the streams: an access that
     cannot be served, such as a write during a switch, gets SLVERR.
     """
 
@@ -67,8 +67,8 @@ class AxiLite(Wrapper):
 
         address = wire(m, "address", Mux(writing, bus.awaddr, bus.araddr))
         word, region = address[2 : self._region_bits], address[self._region_bits :]
-        is_weight = wire(m, "is_weight", (word < self.core.addresses) & ~load.busy)
-        in_spare, in_serving = is_weight & (region == 1), is_weight & (region == 2)
+        in_bank = wire(m, "in_bank", (word < self.core.addresses) & ~load.busy)
+        in_spare, in_serving = in_bank & (region == 1), in_bank & (region == 2)
         at = {offset: address[2:] == offset // 4 for offset in (ID, WORDS, CONTROL)}
         stores = writing & bus.wstrb[0]
         m.d.comb += [
@@ -95,11 +95,11 @@ class AxiLite(Wrapper):
             for offset, value in {
                 ID: ID_VALUE,
                 WORDS: self.core.addresses,
-                CONTROL: Cat(load.busy, load.bank),
+                CONTROL: Cat(load.busy, load.bank, load.refused),
             }.items():
                 with m.If(at[offset]):
                     m.d.sync += [bus.rdata.eq(value), bus.rresp.eq(OKAY)]
-        with m.If(delayed(m, "fetching_weight", load.read)):
+        with m.If(delayed(m, "fetching_word", load.read)):
             m.d.sync += bus.rdata.eq(load.read_data)
         with m.If(fetching):
             m.d.sync += bus.rvalid.eq(1)

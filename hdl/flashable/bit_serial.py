@@ -8,12 +8,12 @@ from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed
 
-from ...model.shape import DSP_BITS
+from ...model.arithmetic import DSP_BITS
 from ..lib.arithmetic import counter, register, wire
 
 
 def fold_bit_serially(
-    m: Module, header: Any, total: Value, valid: Value, starts_term: Value
+    m: Module, formats: Any, total: Value, valid: Value, starts_term: Value
 ) -> tuple[Signal, Value]:
     """The product so far, and a flag for the cycle that completes it with the unit whose sum is `total`.
 
@@ -39,9 +39,9 @@ def fold_bit_serially(
         m.d.sync += is_first.eq(starts_term)
 
     bit_in = Signal()
-    shift = Mux(narrowing, header.unit_shift, header.product_shift)
-    top = wire(m, "top", Mux(narrowing, header.unit_top, header.product_top))
-    bit_out = _narrow(m, bit_in, tick, pass_ends | valid, shift, top, header.keeps_sign)
+    shift = Mux(narrowing, formats.unit_shift, formats.product_shift)
+    top = wire(m, "top", Mux(narrowing, formats.unit_top, formats.product_top))
+    bit_out = _narrow(m, bit_in, tick, pass_ends | valid, shift, top, formats.keeps_sign)
 
     # The factor is sign-extended to the width of the result, so no step has to subtract.
     product, high = register(signed(DSP_BITS), "product"), register(signed(DSP_BITS), "serial_high")

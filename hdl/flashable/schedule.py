@@ -1,107 +1,102 @@
-"""When the flashable core does what. The schedule is fixed, so its timing needs no simulation."""
+"""When the flashable core does what. Nothing in it depends on the data, so timing needs no simulation."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from dataclasses import dataclass
+from typing import Self
 
-from ...model import Shape
-from ...model.shape import DSP_BITS
-from ...support.errors import require_between
-from ...support.limits import MAX_LANES
+from ...model.arithmetic import DSP_BITS
+from ...model.program import Capacity, Kind, Program
 
-if TYPE_CHECKING:
-    from .capacity import Capacity
-
-_SERIAL_DIGITS = (1, 2, 4)
+_SERIAL_DIGITS = 1, 2, 4, 8
 # Cycles that `fold_bit_serially` takes for a term's first unit, and for a later one.
 _BIT_SERIAL_CYCLES = 1 + 3 * DSP_BITS, 1 + 5 * DSP_BITS
+# A smaller multiplier is worth so many more cycles.
+_TOLERATED = 1.08
+# The levels of the lanes' adder tree between two registers.
+TREE_LEVELS = 2
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Each lane sums one unit, a weight a cycle, so the units of a row are worked in groups of `lanes`.
+    """The pace of one core. Its lanes take a word of steps in every cycle, unless a unit must wait.
 
-    One multiplier then folds the finished sums into terms, taking one every `pace` cycles. It is serial,
-    `digit_bits` a cycle, or parallel where that is 0. `capacity` is None where the shape is built in.
+    One multiplier folds the finished units into terms, and is busy for `pace` cycles with each. It is
+    serial, `digit_bits` a cycle, or parallel where that is 0.
     """
 
-    shape: Shape
+    capacity: Capacity
     lanes: int
     dsp: bool
     digit_bits: int
     pace: int
-    capacity: "Capacity | None" = None
-    full_scores: bool = False
 
     @classmethod
-    def of(cls, shape: Shape, lanes: int = 1, dsp: bool = True, capacity: "Capacity | None" = None) -> Self:
-        """The quickest schedule on at most `lanes`. Lanes that would save no cycle are left out."""
-        require_between("lanes", lanes, 1, MAX_LANES)
-        if capacity and not dsp and lanes == 1:
-            return cls(shape, lanes, dsp, 1, _BIT_SERIAL_CYCLES[1], capacity)
-        if capacity:
+    def of(cls, capacity: Capacity, program: Program, dsp: bool = True) -> Self:
+        """Without DSP blocks, a core for one design gets the smallest multiplier that keeps up with it."""
+        lanes = program.lanes
+        if not capacity.arithmetic:
+            if not dsp and lanes == 1:
+                return cls(capacity, lanes, dsp, 1, _BIT_SERIAL_CYCLES[1])
             # A shift by a register's amount takes a cycle of its own.
-            digit_bits = 0 if dsp else min(1 << (lanes - 1).bit_length(), _SERIAL_DIGITS[-1])
-            return cls(shape, lanes, dsp, digit_bits, 2 + (1 if dsp else DSP_BITS // digit_bits), capacity)
-        options = [
-            cls(shape, count, dsp, digit_bits, pace)
-            for count in range(1, lanes + 1)
-            for digit_bits, pace in _multipliers(shape, dsp, shape.keeps_sign)
-        ]
-        return min(options, key=lambda option: option.cycles_per_row)
-
-    def with_full_scores(self) -> Self:
-        """For a learner, to which signs are not enough. The lanes stay, and so does the order of weights."""
-        if not self.signs_only:
-            return self
-        options = [
-            replace(self, digit_bits=digit_bits, pace=pace, full_scores=True)
-            for digit_bits, pace in _multipliers(self.shape, self.dsp, signs_only=False)
-        ]
-        return min(options, key=lambda option: option.cycles_per_row)
-
-    @property
-    def signs_only(self) -> bool:
-        return self.shape.keeps_sign and not self.capacity and not self.full_scores
+            digit_bits = 0 if dsp else min(1 << (lanes - 1).bit_length(), 4)
+            return cls(capacity, lanes, dsp, digit_bits, 2 + (1 if dsp else DSP_BITS // digit_bits))
+        if dsp:
+            options = [cls(capacity, lanes, dsp, 0, pace) for pace in (2, 1)]
+        else:
+            unit_bits = capacity.arithmetic.unit_bits
+            options = [cls(capacity, lanes, dsp, bits, 1 + -(-unit_bits // bits)) for bits in _SERIAL_DIGITS]
+        quickest = options[-1].cycles_per_row(program)
+        return next(
+            each
+            for each in options
+            if each.cycles_per_row(program) <= quickest * (1.02 if dsp else _TOLERATED)
+        )
 
     @property
     def bit_serial(self) -> bool:
-        """The smallest core with its shape in registers also shifts and saturates one bit a cycle."""
-        return self.capacity is not None and self.digit_bits == 1
+        """The smallest core for any arithmetic also shifts and saturates one bit a cycle."""
+        return not self.capacity.arithmetic and self.digit_bits == 1
 
     @property
-    def groups(self) -> int:
-        return -(-self.shape.outputs * self.shape.units // self.lanes)
+    def first_pace(self) -> int:
+        """The cycles between a term's first unit, which needs no multiplier, and the next."""
+        return _BIT_SERIAL_CYCLES[0] if self.bit_serial else min(self.pace, 2)
 
     @property
-    def last_lane(self) -> int:
-        """The lane that has a row's last unit."""
-        return (self.shape.outputs * self.shape.units - 1) % self.lanes
+    def scaler_cycles(self) -> int:
+        scaler = self.capacity.scaler
+        return 2 + scaler.references if scaler else 0
 
     @property
-    def period(self) -> int:
-        """Cycles for each group."""
-        return max(self.shape.fan_in, self.lanes * self.pace)
+    def tree_cycles(self) -> int:
+        return -(-(self.lanes - 1).bit_length() // TREE_LEVELS)
 
-    @property
-    def cycles_per_row(self) -> int:
-        return self.groups * self.period
+    def cycles_per_row(self, program: Program) -> int:
+        """The front end fills one buffer of operands while the lanes read the other."""
+        front_end = len(program.operands)
+        _, wait = self._run(program, 0)
+        lanes, _ = self._run(program, wait)
+        return max(front_end, lanes, -(-(front_end + self.scaler_cycles + self._run(program, 0)[0]) // 2))
 
-    @property
-    def latency(self) -> int:
-        shape, capacity = self.shape, self.capacity
-        links, terms = (capacity.links, capacity.terms) if capacity else (len(shape.links), len(shape.orders))
-        last_weight = 1 + (self.groups - 1) * self.period + shape.fan_in
-        last_sum = last_weight + (links > 0) + 3 + (self.lanes > 1) + self.last_lane * self.pace
-        last_term = last_sum + (2 if capacity else 1) + (self.pace if shape.orders[-1] > 1 else 1)
-        if self.bit_serial:
-            last_term = last_sum + _BIT_SERIAL_CYCLES[shape.orders[-1] > 1]
-        return last_term + (terms > 1) + 2
+    def latency(self, program: Program) -> int:
+        cycles, wait = self._run(program, 0)
+        narrowing = 1 if self.capacity.arithmetic else 2
+        folding = (
+            wait + 1 if self.bit_serial else narrowing + (self.pace if self._ends_in_product(program) else 1)
+        )
+        return self.scaler_cycles + cycles + 3 + self.tree_cycles + folding + 3
 
+    def _ends_in_product(self, program: Program) -> bool:
+        endings = [step.kind for word in program.words for step in word if step.kind >= Kind.ENDS_UNIT]
+        return endings[-2:-1] == [Kind.ENDS_UNIT]
 
-def _multipliers(shape: Shape, dsp: bool, signs_only: bool) -> list[tuple[int, int]]:
-    """The `(digit_bits, pace)` to choose from, the best first."""
-    if signs_only or max(shape.orders) == 1:
-        return [(0, 1)]
-    if dsp:
-        return [(0, 2), (0, 1)]
-    return [(bits, 1 + -(-shape.unit_bits // bits)) for bits in _SERIAL_DIGITS]
+    def _run(self, program: Program, wait: int) -> tuple[int, int]:
+        """The cycles of one row, and how long the next must then `wait` with any step that is no plain sum."""
+        cycles, multiplies = 0, False
+        for word in program.words:
+            kind = max(step.kind for step in word)
+            cycles += 1 + (wait if kind else 0)
+            if kind >= Kind.ENDS_UNIT:
+                wait, multiplies = (self.pace if multiplies else self.first_pace) - 1, kind == Kind.ENDS_UNIT
+            else:
+                wait = 0 if kind else max(wait - 1, 0)
+        return cycles, wait

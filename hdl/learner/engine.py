@@ -6,8 +6,7 @@ from amaranth import Cat, Elaboratable, Module, Mux, ResetInserter, Signal, Valu
 from amaranth.lib.memory import Memory
 
 from ...model.learning import DRAW_BITS, LOSS_BITS, MEMBERS, STATUS, next_draw
-from ..flashable.shape_source import NO_COLLISIONS
-from ..lib.arithmetic import counter, exceeds, register, wire
+from ..lib.arithmetic import NO_COLLISIONS, counter, exceeds, register, wire
 from .fitness import Fitness
 from .genes import Walk, crosses, moved_by, mutation_step, random_weight
 from .ram import SinglePortRam

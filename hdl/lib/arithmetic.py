@@ -4,6 +4,9 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
+# No word is used in the cycle that writes it, so synthesis need not add logic to order the two.
+NO_COLLISIONS = {"no_rw_check": 1}
+
 
 def register(shape: Any, name: str) -> Signal:
     """A register of data. A flag says when it counts, so it needs no reset."""
@@ -42,11 +45,11 @@ def saturate(value: Value, bits: int) -> Value:
     return Mux(spill.all() | ~spill.any(), value[:bits], Cat((~sign).replicate(bits - 1), sign)).as_signed()
 
 
-def narrow(value: Value, shift: int, bits: int, keeps_sign: bool) -> Value:
+def narrow(value: Value, shift: int, bits: int, keeps_sign: Value | bool) -> Value:
     """The reference's `narrow`, with a shift and a width that are built in."""
     narrowed = saturate(value.shift_right(shift), bits)
-    if keeps_sign and shift:
-        return narrowed | (value[:shift].any() & ~value[shift:].any())
+    if keeps_sign is not False and shift:
+        return narrowed | (keeps_sign & value[:shift].any() & ~value[shift:].any())
     return narrowed
 
 

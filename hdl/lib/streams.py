@@ -9,8 +9,9 @@ from amaranth import Cat, Const, Module, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ...model import Shape
-from ...model.shape import input_range, signed_bits, signed_range
+from ...model import Network
+from ...model.arithmetic import input_range, signed_bits, signed_range
+from ...model.program import Capacity
 
 SIGNS = range(-1, 2)
 
@@ -44,15 +45,27 @@ class Packing:
     signs_only: bool = False
 
     @classmethod
-    def of(cls, shape: Shape, *, whole_rows: bool = False, signs_only: bool = False) -> Self:
+    def of_whole_rows(cls, network: Network) -> Self:
+        signs_only = network.decides_by_signs
         return cls(
-            inputs=shape.inputs,
-            input_bits=shape.input_bits,
-            outputs=shape.outputs,
-            score_bits=signed_bits(SIGNS) if signs_only else shape.score_bits,
-            classes=shape.classes,
-            whole_rows=whole_rows,
+            inputs=network.inputs,
+            input_bits=network.input_bits,
+            outputs=len(network.outputs),
+            score_bits=signed_bits(SIGNS) if signs_only else network.score_bits,
+            classes=network.classes,
+            whole_rows=True,
             signs_only=signs_only,
+        )
+
+    @classmethod
+    def for_capacity(cls, capacity: Capacity, network: Network) -> Self:
+        """The beats of a flashable core while it serves `network`."""
+        return cls(
+            inputs=network.inputs,
+            input_bits=capacity.input_bits,
+            outputs=len(network.outputs),
+            score_bits=capacity.score_bits,
+            classes=capacity.classes,
         )
 
     @property

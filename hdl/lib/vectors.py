@@ -1,35 +1,59 @@
 """Inputs and weights that drive a core to its limits."""
 
 import numpy as np
+from msgspec.structs import replace
 
-from ...model import Network, Shape
+from ...model import Network, Scaled, Term, Threshold
+from ...model.arithmetic import input_one
 
 
 def extreme_inputs(network: Network, count: int, seed: int = 0) -> np.ndarray:
     """[row, input] encoded inputs. Every few rows repeat the kinds, so a short run still has each of them."""
-    shape, rng = network.shape, np.random.default_rng(seed)
-    low, high = shape.input_range[0], shape.input_range[-1]
-    rows = [np.full(shape.inputs, value) for value in (low, high, 0)]
+    rng, inputs, units = np.random.default_rng(seed), network.inputs, list(network.units)
+    low, high = network.input_range[0], network.input_range[-1]
+    thresholds = [feature for feature in network.features if isinstance(feature, Threshold)]
+    rows = [np.full(inputs, value) for value in (low, high, 0)]
     while len(rows) < count:
-        unit = network.weights[rng.integers(shape.outputs), rng.integers(shape.units), 1 : 1 + shape.inputs]
-        anywhere, mild = rng.integers(low, high + 1, (2, shape.inputs))
-        mild >>= rng.integers(max(shape.input_bits - 1, 1))
+        rising = np.zeros(inputs, bool)
+        for number, weight in units[rng.integers(len(units))].items():
+            if isinstance(feature := network.features[number], Scaled):
+                rising[feature.input] = weight > 0
+        anywhere, mild = rng.integers(low, high + 1, (2, inputs))
+        mild >>= rng.integers(max(network.input_bits - 1, 1))
         on_thresholds = mild.copy()
-        for link in rng.permutation(np.array(shape.links, object)):
-            on_thresholds[link.source] = min(link.threshold + rng.integers(2), high)
-        rows += [mild, np.where(unit > 0, high, low), np.where(unit > 0, low, high), anywhere]
-        rows += [on_thresholds if shape.links else rng.choice([low, high], shape.inputs)]
-    inputs, flags = np.array(rows[:count], np.int16), list(shape.flags)
-    inputs[:, flags] = (inputs[:, flags] > 0) * shape.one
-    return inputs
+        for threshold in (thresholds[at] for at in rng.permutation(len(thresholds))):
+            on_thresholds[threshold.input] = min(threshold.above + rng.integers(2), high)
+        rows += [mild, np.where(rising, high, low), np.where(rising, low, high), anywhere]
+        rows += [on_thresholds if thresholds else rng.choice([low, high], inputs)]
+    values, flags = np.array(rows[:count], np.int16), list(network.flags)
+    values[:, flags] = (values[:, flags] > 0) * input_one(network.input_bits)
+    return values
 
 
-def extreme_weights(shape: Shape, seed: int = 0) -> Network:
-    """A network whose units are all lowest, all highest, all zero or random. Its last outputs tie."""
-    rng, allowed = np.random.default_rng(seed), shape.weight_range
-    weights = rng.integers(allowed.start, allowed.stop, shape.weight_dims)
-    kinds = rng.integers(3 * shape.units + 3, size=shape.weight_dims[:2])
-    for kind, value in enumerate([allowed[0], allowed[-1], 0]):
-        weights[kinds == kind] = value
-    weights[-1] = weights[max(shape.outputs - 2, 0)]
-    return Network(shape, weights)
+def extreme_weights(network: Network, seed: int = 0) -> Network:
+    """Another program of no more steps: units all lowest, all highest or random, and some thresholds moved.
+
+    Some terms are zero, and where that takes no more steps the last two outputs tie.
+    """
+    rng, allowed = np.random.default_rng(seed), network.arithmetic.weight_range
+    choices = [weight for weight in allowed if weight]
+
+    def changed(term: Term) -> Term:
+        kinds = [[allowed[0]], [allowed[-1]], *[choices] * 3]
+        units = [
+            {f: int(rng.choice(own)) for f in unit} for unit in term.units for own in [kinds[rng.integers(5)]]
+        ]
+        return Term(({}, *units[1:]) if rng.random() < 0.1 else tuple(units), term.shift)
+
+    outputs = [tuple(map(changed, terms)) for terms in network.outputs]
+    if len(outputs) > 1:
+        outputs[-2:] = [
+            min(outputs[-2:], key=lambda terms: sum(len(u) for term in terms for u in term.units))
+        ] * 2
+    features = tuple(
+        replace(each, above=each.above - 1)
+        if isinstance(each, Threshold) and network.input_range[0] < each.above < network.input_range[-1]
+        else each
+        for each in network.features
+    )
+    return replace(network, features=features, outputs=tuple(outputs))

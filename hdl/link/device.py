@@ -10,8 +10,8 @@ from amaranth.lib.wiring import In, Out
 
 from ...model import Model
 from ..flashable.core import FlashableCore
-from ..flashable.shape_source import NO_COLLISIONS
 from ..learner.core import LearningCore
+from ..lib.arithmetic import NO_COLLISIONS
 from .framing import FrameReceiver, FrameSender
 from .learning import learner_spaces
 from .protocol import DIGEST_BYTES, IDENTITY_BYTES, Feature, Identity, Space, digest

@@ -8,7 +8,7 @@ from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from ..flashable.shape_source import NO_COLLISIONS
+from ..lib.arithmetic import NO_COLLISIONS
 from .protocol import CRC_BYTES, END, ESCAPE, ESCAPE_FLIP, REQUEST_HEADER, SLOTS
 
 

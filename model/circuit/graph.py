@@ -10,7 +10,7 @@ from operator import or_
 
 import numpy as np
 
-from ..shape import signed_bits
+from ..arithmetic import signed_bits
 
 FALSE, TRUE = 0, 1
 LUT_INPUTS = 4

@@ -1,13 +1,13 @@
 """A whole network as a circuit: links, sums, saturation, products and the choice of class."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import mul, xor
+from operator import and_, mul, xor
 
-import numpy as np
-
+from ..arithmetic import input_one, signed_bits
+from ..features import Feature, Flag, One, Scaled, Threshold
 from ..network import Network
-from ..shape import Shape, signed_bits
 from .graph import FALSE, STAGE_TIME, TRUE, Graph, Word
 from .sharing import share
 from .sums import span, weighted_sum
@@ -21,7 +21,7 @@ _RUN = 5
 class Circuit:
     """A network as cells, from its inputs to its scores and its class.
 
-    Where the shape `keeps_sign`, the score is only the sign of the reference's: -1, 0 or 1.
+    Where the network `decides_by_signs`, the score is only the sign of the reference's: -1, 0 or 1.
     """
 
     graph: Graph
@@ -43,33 +43,46 @@ class Circuit:
 
 
 def plan(network: Network) -> Circuit:
-    shape, graph = network.shape, Graph()
-    flags = set(shape.flags)
-    inputs = [_input(graph, shape, index in flags) for index in range(shape.inputs)]
+    graph, flags = Graph(), set(network.flags)
+    inputs = [_input(graph, network, place in flags) for place in range(network.inputs)]
     graph.name = "link"
-    links = [_flag(shape, _exceeds(graph, inputs[link.source], link.threshold)) for link in shape.links]
-    scores = _scores(graph, network, inputs + links)
+    features = [_feature(graph, network, feature, inputs) for feature in network.features[1:]]
+    scores = _scores(graph, network, features)
     graph.claim(bit for score in scores for bit in score.bits)
     graph.name = "winner"
-    if shape.classes > 2:
+    if network.classes > 2:
         winner = _argmax(graph, scores)
     else:
-        winner = [_exceeds(graph, scores[0], 0)] if shape.task.classifies else []
+        winner = [_exceeds(graph, scores[0], 0)] if network.task.classifies else []
     return Circuit(graph, inputs, scores, winner)
 
 
-def _input(graph: Graph, shape: Shape, is_flag: bool) -> Word:
-    if is_flag or shape.input_bits == 1:
-        return _flag(shape, graph.port())
-    return Word.of(
-        [graph.port() for _ in range(shape.input_bits)], shape.input_range[0], shape.input_range[-1]
-    )
+def _input(graph: Graph, network: Network, is_flag: bool) -> Word:
+    if is_flag or network.input_bits == 1:
+        return _flag(input_one(network.input_bits), graph.port())
+    bounds = network.input_range
+    return Word.of([graph.port() for _ in range(network.input_bits)], bounds[0], bounds[-1])
 
 
-def _flag(shape: Shape, bit: int) -> Word:
-    return Word.of(
-        [FALSE] * (shape.one.bit_length() - 1) + [bit], shape.one * (bit == TRUE), shape.one * (bit != FALSE)
-    )
+def _flag(one: int, bit: int) -> Word:
+    return Word.of([FALSE] * (one.bit_length() - 1) + [bit], one * (bit == TRUE), one * (bit != FALSE))
+
+
+def _feature(graph: Graph, network: Network, feature: Feature, inputs: Sequence[Word]) -> Word:
+    """Each kind of feature, lowered to wires and gates."""
+    one = network.arithmetic.one
+    match feature:
+        case One():
+            return Word.constant(one)
+        case Scaled():
+            word, shift = inputs[feature.input], feature.shift
+            return Word.of(
+                word.extended(network.input_bits + 1)[shift:], word.low >> shift, word.high >> shift
+            )
+        case Flag():
+            return _flag(one, _exceeds(graph, inputs[feature.input], 0))
+        case Threshold():
+            return _flag(one, _exceeds(graph, inputs[feature.input], feature.above))
 
 
 def _exceeds(graph: Graph, word: Word, threshold: int) -> int:
@@ -85,38 +98,44 @@ def _exceeds(graph: Graph, word: Word, threshold: int) -> int:
 
 
 def _scores(graph: Graph, network: Network, words: list[Word]) -> list[Word]:
-    shape, weights = network.shape, network.weights.copy()
-    for term in shape.terms:
-        # A unit of zeros silences its term, whose other units then must not attract shared adders.
-        factors = weights[:, term.start : term.stop]
-        factors[np.count_nonzero(factors, axis=2).min(axis=1) == 0] = 0
-    rows = weights.reshape(-1, shape.fan_in).tolist()
+    arithmetic = network.arithmetic
+    # A unit of zeros silences its term, whose other units then must not attract shared adders.
+    units = [
+        unit if term.is_live else {} for terms in network.outputs for term in terms for unit in term.units
+    ]
+    rows = [[unit.get(feature, 0) for feature in range(1, len(words) + 1)] for unit in units]
     graph.name = "shared"
-    shared = share(graph, words, [row[1:] for row in rows])
+    sums = iter(zip(units, rows, share(graph, words, rows), strict=True))
 
-    def unit_sum(output: int, unit: int) -> Word:
-        graph.name = f"score{output}_unit{unit}"
-        index = output * shape.units + unit
-        (bias, *row), (addends, constant) = rows[index], shared[index]
-        ends = span(list(zip(words, row, strict=True)), bias * shape.one)
-        return weighted_sum(graph, addends, bias * shape.one + constant, *ends)
+    def next_sum(output: int, position: int) -> Word:
+        graph.name = f"score{output}_unit{position}"
+        unit, row, (addends, constant) = next(sums)
+        bias = unit.get(0, 0) * arithmetic.one
+        return weighted_sum(graph, addends, bias + constant, *span(list(zip(words, row, strict=True)), bias))
 
-    if shape.keeps_sign:
-        return [_sign_of_product(graph, [unit_sum(0, unit) for unit in range(shape.units)])]
+    def narrowed(word: Word, shift: int, bounds: range) -> Word:
+        return _narrow(graph, word, shift, bounds, arithmetic.keeps_sign)
+
+    if network.decides_by_signs:
+        return [_sign_of_product(graph, [next_sum(0, position) for position in range(len(units))])]
     scores = []
-    for output in range(shape.outputs):
-        terms = []
-        for number, term in enumerate(shape.terms):
+    for output, terms in enumerate(network.outputs):
+        addends, positions, finest = [], itertools.count(), max(term.shift for term in terms)
+        for number, term in enumerate(terms):
             product, *factors = [
-                _narrow(graph, unit_sum(output, unit), shape.unit_shift, shape.unit_range) for unit in term
+                narrowed(next_sum(output, next(positions)), arithmetic.unit_shift, arithmetic.unit_range)
+                for _ in term.units
             ]
             graph.name = f"score{output}_term{number}"
             for factor in factors:
-                product = _multiply(graph, product, factor)
-                product = _narrow(graph, product, shape.product_shift, shape.product_range)
-            terms.append((product, 1))
+                product = narrowed(
+                    _multiply(graph, product, factor), arithmetic.product_shift, arithmetic.product_range
+                )
+            addends.append((product, 1 << finest - term.shift))
         graph.name = f"score{output}_total"
-        scores.append(weighted_sum(graph, terms, 0, *span(terms)))
+        scores.append(
+            _narrow(graph, weighted_sum(graph, addends, 0, *span(addends)), finest, network.score_range)
+        )
     return scores
 
 
@@ -127,7 +146,12 @@ def _sign_of_product(graph: Graph, factors: Sequence[Word]) -> Word:
     return Word.of([nonzero, graph.select(nonzero, negative, FALSE) if len(factors) > 1 else negative], -1, 1)
 
 
-def _narrow(graph: Graph, word: Word, shift: int, bounds: range) -> Word:
+def _narrow(graph: Graph, word: Word, shift: int, bounds: range, keeps_sign: bool = False) -> Word:
+    if keeps_sign and shift and word.high > 0:
+        plain = _narrow(graph, word, shift, bounds)
+        vanishes = graph.gate(and_, _exceeds(graph, word, 0), _exceeds(graph, plain, 0) ^ 1)
+        lowest, *others = plain.extended(len(plain.bits) + 1)
+        return Word.of([graph.any([lowest, vanishes]), *others], plain.low, max(plain.high, 1))
     width = signed_bits(bounds)
     low, high = word.low >> shift, word.high >> shift
     bits = word.extended(max(len(word.bits), shift + width))[shift:]

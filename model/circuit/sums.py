@@ -11,7 +11,7 @@ from operator import xor
 
 import numpy as np
 
-from ..shape import signed_bits
+from ..arithmetic import signed_bits
 from .graph import FALSE, TRUE, Graph, Word
 
 # A word and the constant that it is multiplied by.

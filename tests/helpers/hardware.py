@@ -2,7 +2,7 @@
 
 from pisigma.hdl import Capacity
 from pisigma.model import Link, Shape
-from pisigma.model.shape import input_range
+from pisigma.model.arithmetic import input_range
 
 SMALL = Capacity(inputs=7, weights=500, classes=5, order=3, terms=3, links=3, input_bits=16)
 

@@ -7,7 +7,23 @@ from pathlib import Path
 
 import numpy as np
 
-from pisigma.model import Encoder, Model, Network, Number, Target
+from pisigma.model import (
+    Arithmetic,
+    Category,
+    Coded,
+    DenseNetwork,
+    Encoder,
+    Flag,
+    Model,
+    Network,
+    Number,
+    One,
+    Scaled,
+    Target,
+    Term,
+    Threshold,
+)
+from pisigma.model.arithmetic import input_one, input_range
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
@@ -27,27 +43,90 @@ def pisigma_json(*arguments, **options):
     return json.loads(pisigma(*arguments, "--json", **options).stdout)
 
 
-def random_network(shape, seed=0):
+def random_dense(shape, seed=0):
     allowed = shape.weight_range
-    return Network(
+    return DenseNetwork(
         shape, np.random.default_rng(seed).integers(allowed.start, allowed.stop, shape.weight_dims)
     )
 
 
-def random_inputs(shape, rows, seed=0):
+def random_network(shape, seed=0):
+    return random_dense(shape, seed).sparse()
+
+
+def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=None):
+    """A network with every kind of feature, each output's own terms, shifts, and short and empty units."""
     rng = np.random.default_rng(seed)
-    inputs = rng.integers(shape.input_range.start, shape.input_range.stop, (rows, shape.inputs))
-    inputs[:, list(shape.flags)] = rng.integers(2, size=(rows, len(shape.flags))) * shape.one
+    inputs, classes = (
+        inputs or int(rng.integers(1, 9)),
+        int(rng.choice([0, 2, 3, 5])) if classes is None else classes,
+    )
+    if arithmetic is None:
+        unit_bits = int(rng.integers(2, 17))
+        arithmetic = Arithmetic(
+            weight_bits=int(rng.integers(2, 9)),
+            feature_bits=int(rng.choice([1, 2, 5, 8, 8, 12, 16])),
+            unit_shift=int(rng.integers(6)),
+            unit_bits=unit_bits,
+            product_shift=int(rng.integers(unit_bits)),
+            product_bits=int(rng.integers(unit_bits, 17)),
+            keeps_sign=classes == 2 and bool(rng.integers(2)),
+        )
+    bits = arithmetic.feature_bits
+    input_bits = input_bits or (16 if bits == 8 and rng.random() < 0.5 else bits)
+    bounds, allowed = input_range(input_bits), [weight for weight in arithmetic.weight_range if weight]
+    own = [Flag(at) if at % 4 == 3 else Scaled(at, input_bits - bits) for at in range(inputs)]
+    cuts = [bounds[0], bounds[-1], *rng.integers(bounds[0], bounds[-1] + 1, 6).tolist()]
+    thresholds = {Threshold(int(rng.integers(inputs)), cut): None for cut in cuts if rng.random() < 0.5}
+    features = One(), *own, *thresholds
+
+    def unit():
+        share = rng.choice([0.15, 0.5, 0.9, 1])
+        return {at: int(rng.choice(allowed)) for at in range(len(features)) if rng.random() < share}
+
+    def term():
+        return Term(tuple(unit() for _ in range(rng.integers(1, 4))), int(rng.choice([0, 0, 0, 1, 3, 6])))
+
+    outputs = tuple(
+        tuple(term() for _ in range(rng.integers(1, 4))) for _ in range(classes if classes > 2 else 1)
+    )
+    return Network(
+        inputs=inputs,
+        input_bits=input_bits,
+        classes=classes,
+        arithmetic=arithmetic,
+        features=features,
+        outputs=outputs,
+    )
+
+
+def random_inputs(network, rows, seed=0):
+    """For a network or a shape."""
+    rng, flags = np.random.default_rng(seed), list(network.flags)
+    inputs = rng.integers(network.input_range.start, network.input_range.stop, (rows, network.inputs))
+    inputs[:, flags] = rng.integers(2, size=(rows, len(flags))) * input_one(network.input_bits)
     return inputs.astype(np.int16)
 
 
 def plain_model(network):
-    """A model whose columns x0, x1, ... go into the network as they are."""
-    shape = network.shape
-    seen = shape.input_range[0], shape.input_range[-1]
-    columns = tuple(Number(f"x{index}", 0.0, 1.0, 0.0, seen) for index in range(shape.inputs))
-    classes = tuple(f"c{index:03}" for index in range(shape.classes))
-    return Model(Encoder(shape.input_bits, columns), network, Target("class", classes))
+    """A model whose columns x0, x1, ... go into the network as they are. A flag's column is `on` or `off`."""
+    seen = network.input_range[0], network.input_range[-1]
+    columns = tuple(
+        Category(f"x{at}", ("on",), ("off",))
+        if at in network.flags
+        else Number(f"x{at}", 0.0, 1.0, 0.0, seen)
+        for at in range(network.inputs)
+    )
+    classes = tuple(f"c{index:03}" for index in range(network.classes))
+    return Model(Encoder(network.input_bits, columns), network, Target("class", classes))
+
+
+def plain_columns(network, rows, seed=0):
+    """Random values of `plain_model`'s columns."""
+    return [
+        Coded((values > 0).astype(np.int32), ("off", "on")) if at in network.flags else values.astype(float)
+        for at, values in enumerate(random_inputs(network, rows, seed).T)
+    ]
 
 
 def write_table(path, columns, labels=None):

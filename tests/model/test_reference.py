@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from running import random_inputs, random_network
 
 from pisigma.model import Coded, InputError, Link, Network, Shape, decide
-from pisigma.model.network import expand
+from pisigma.model.dense import expand
 from pisigma.trainer.data.dataset import Dataset
 from pisigma.trainer.data.scaling import fit_encoder
 

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...model import Number, Task
-from ...model.shape import input_range
+from ...model.arithmetic import input_range
 from .scaling import short_fractions
 
 # With more bits than this, the usual placement loses nothing.

@@ -1,7 +1,7 @@
 """A model's answers for a table, from the reference or the equal kernel, whichever is quicker."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -27,26 +27,31 @@ def column_scores(model: Model, columns: Sequence[Values]) -> np.ndarray:
 
 
 def _batches(model: Model, columns: Sequence[Values]) -> Iterator[np.ndarray]:
-    shape, rows = model.shape, len(columns[0])
-    step = min(max(_CELLS_IN_CACHE // len(columns), 2048), _BATCH_VALUES // max(shape.fan_in, shape.outputs))
-    if "pisigma.trainer.kernels.forward" in sys.modules or rows * shape.weights > _WORTH_STARTING:
-        scores = compiled_scores
+    network, rows = model.network, len(columns[0])
+    widest = max(network.inputs, len(network.features), len(network.outputs))
+    step = min(max(_CELLS_IN_CACHE // len(columns), 2048), _BATCH_VALUES // widest)
+    if "pisigma.trainer.kernels.forward" in sys.modules or rows * network.nonzero_weights > _WORTH_STARTING:
+        scores = compiled(network)
     else:
-        scores, step = Network.scores, min(step, _REFERENCE_ROWS)
+        scores, step = network.scores, min(step, _REFERENCE_ROWS)
     for start in range(0, rows, step):
-        yield scores(
-            model.network, model.encoder.encode([column[start : start + step] for column in columns])
-        )
+        yield scores(model.encoder.encode([column[start : start + step] for column in columns]))
 
 
-def compiled_scores(network: Network, inputs: np.ndarray) -> np.ndarray:
+def compiled(network: Network) -> Callable[[np.ndarray], np.ndarray]:
+    """The kernel's equal of `network.scores`."""
     from ..kernels.forward import predict as kernel
     from ..kernels.lanes import BLOCK
-    from ..kernels.packing import aligned_zeros, gene_rows, layout_of, pack
+    from ..kernels.packing import aligned_zeros, densely, gene_rows, pack
 
-    shape = network.shape
-    rows, genes = pack(shape, inputs), gene_rows(1, shape.weights)[0]
-    genes[: shape.weights] = network.weights.reshape(-1)
-    blocks = aligned_zeros((len(rows), shape.outputs, BLOCK), np.int32)
-    kernel(layout_of(shape), rows, genes, np.zeros(shape.outputs * shape.units, np.int32), blocks)
-    return blocks.swapaxes(1, 2).astype(np.int64, order="C").reshape(-1, shape.outputs)[: len(inputs)]
+    layout, weights = densely(network)
+    genes, starts = gene_rows(1, weights.size)[0], np.zeros(layout.outputs * layout.units, np.int32)
+    genes[: weights.size] = weights.reshape(-1)
+
+    def scores(inputs: np.ndarray) -> np.ndarray:
+        rows = pack(layout, inputs, network.feature_values)
+        blocks = aligned_zeros((len(rows), layout.outputs, BLOCK), np.int32)
+        kernel(layout, rows, genes, starts, blocks)
+        return blocks.swapaxes(1, 2).astype(np.int64, order="C").reshape(-1, layout.outputs)[: len(inputs)]
+
+    return scores

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from ...model import Category, Coded, Encoder, InputError, Number
-from ...model.shape import input_one, input_range
+from ...model.arithmetic import input_one, input_range
 from .dataset import Dataset, sorted_levels
 
 # Quantiles of this many random rows are as good as those of all rows.

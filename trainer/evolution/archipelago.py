@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model import Network
+from ...model import DenseNetwork
 from ..cluster.checkpoint import SavedIsland, check_islands
 from ..cluster.workers import Workers
 from ..job import Job
@@ -23,7 +23,7 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 class Outcome(NamedTuple):
     """The best network of all the islands. `curves` has each island's (generation, best loss) pairs."""
 
-    network: Network
+    network: DenseNetwork
     loss: int
     generations: int
     evaluations: int

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...model import Network, Shape
+from ...model import DenseNetwork, Shape
 from ..kernels import variation
 from ..kernels.lanes import BLOCK
 from ..kernels.losses import NO_BOUND, Objective
@@ -40,9 +40,9 @@ class Island:
     def loss(self) -> int:
         return int(self.members.losses.min())
 
-    def best(self, shape: Shape) -> Network:
+    def best(self, shape: Shape) -> DenseNetwork:
         genes = self.members.genes[self.members.losses.argmin(), : shape.weights]
-        return Network(shape, genes.reshape(shape.weight_dims))
+        return DenseNetwork(shape, genes.reshape(shape.weight_dims))
 
 
 class WholeEvolution:

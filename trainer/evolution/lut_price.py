@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...model import Network
+from ...model import DenseNetwork
 from ...model.area import most_luts
 from ..cluster.stopping import must_stop
 from ..data.examples import Examples
-from ..data.prediction import compiled_scores
+from ..data.prediction import compiled
 from ..fit.pruning import digit_counts, digit_luts, marginal_loss
 from ..settings import Settings
 from .driver import EvolutionDriver
@@ -26,7 +26,7 @@ _LEAST_PRICE = 0.2
 class Evolved:
     """The network that fits with the least `loss`. `curve` is the loss after each sweep."""
 
-    network: Network
+    network: DenseNetwork
     luts: int
     loss: float
     evaluations: int = 0
@@ -34,7 +34,7 @@ class Evolved:
 
 
 def evolve(
-    network: Network,
+    network: DenseNetwork,
     step: float,
     examples: Examples,
     luts: int,
@@ -44,9 +44,9 @@ def evolve(
 ) -> Evolved:
     """Visit every unit `sweeps` times, and then as often as it takes to fit."""
 
-    def measured(candidate: Network) -> Evolved:
-        loss = examples.loss(compiled_scores(candidate, examples.inputs) * step)
-        return Evolved(candidate, most_luts(candidate), loss)
+    def measured(candidate: DenseNetwork) -> Evolved:
+        loss = examples.loss(compiled(candidate.sparse())(examples.inputs) * step)
+        return Evolved(candidate, most_luts(candidate.sparse()), loss)
 
     shape, latest = network.shape, measured(network)
     fitting = [latest] if latest.luts <= luts else []
@@ -69,5 +69,5 @@ def evolve(
         curve.append(latest.loss)
         if latest.luts <= luts:
             fitting.append(latest)
-    best = min(fitting or [measured(Network(shape, 0 * network.weights))], key=lambda found: found.loss)
+    best = min(fitting or [measured(DenseNetwork(shape, 0 * network.weights))], key=lambda found: found.loss)
     return replace(best, evaluations=island.evaluations if island else 0, curve=tuple(curve))

@@ -1,9 +1,11 @@
 """What evolution minimises: an integer loss over the rows, plus a cost for each weight."""
 
+from functools import partial
+
 import numpy as np
 
 from ...model import Shape
-from ...model.network import expand
+from ...model.dense import expand
 from ..data.examples import Examples
 from ..kernels import losses
 from ..kernels.packing import layout_of, pack, padded
@@ -28,7 +30,7 @@ def make_objective(
         examples.labels if shape.task.classifies else np.rint(examples.labels / scale).clip(-(2**29), 2**29)
     )
     gain = int(np.clip(round(scale / noise * 2**20), 1, 2**27))
-    rows = pack(shape, examples.inputs)
+    rows = pack(layout_of(shape), examples.inputs, partial(expand, shape))
     weights = padded(examples.weights, np.int32)
     return losses.Objective(
         layout_of(shape), rows, padded(labels, np.int32), weights, kind, gain, 2**29 // gain

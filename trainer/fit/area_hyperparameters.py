@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ...model import Link, Shape
-from ...model.shape import DSP_BITS
+from ...model.arithmetic import DSP_BITS
 
 # What the largest product stands for: a logit, or a standardised value.
 _LOGIT_REACH, _VALUE_REACH = 16, 8

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...model import InputError, Shape
-from ...model.network import expand
+from ...model.dense import expand
 from ..cluster.stopping import must_stop
 from ..data.examples import Examples
 from ..kernels.rules import RULES, learn

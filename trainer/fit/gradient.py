@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...model import Network, Shape
-from ...model.network import expand
+from ...model import DenseNetwork, Shape
+from ...model.dense import expand
 from ..cluster.stopping import must_stop
 from ..data.examples import Examples
-from ..kernels.descent import Activations, Arithmetic, Batches, Parameters, bias_correction, descend
+from ..kernels.descent import Activations, Batches, Parameters, Rounding, bias_correction, descend
 from ..kernels.lanes import BLOCK
 from ..kernels.packing import aligned_zeros, blocks_for, padded
 
@@ -116,18 +116,18 @@ class Descent:
             own, moving, decaying, levels, *(aligned_zeros(own.shape, np.float32) for _ in range(4))
         )
 
-    def arithmetic(self, gain: float | None) -> Arithmetic:
+    def arithmetic(self, gain: float | None) -> Rounding:
         shape = self.shape
         ends = np.array([term.stop for term in shape.terms], np.int64)
         if gain is None:
-            return Arithmetic(ends, 2.0**40, 256.0, 256.0, 1.0, not shape.task.classifies)
+            return Rounding(ends, 2.0**40, 256.0, 256.0, 1.0, not shape.task.classifies)
         grid = 2.0**shape.product_shift
         limits = shape.unit_range.stop / grid, shape.product_range.stop / grid
-        return Arithmetic(ends, grid, *limits, float(gain), not shape.task.classifies)
+        return Rounding(ends, grid, *limits, float(gain), not shape.task.classifies)
 
     def _batches(
         self, gain: float | None, means: np.ndarray, row_share: float, jitter: float, link_jitter: float
-    ) -> tuple[Arithmetic, Batches]:
+    ) -> tuple[Rounding, Batches]:
         shape, form = self.shape, self.arithmetic(gain)
         scale = 2 / shape.one if gain is None else _input_scale(shape)
         labels = padded(self.examples.labels, np.float32)
@@ -215,16 +215,16 @@ def choose_gain(network: FloatNetwork, examples: Examples) -> float:
     return float(gains[np.argmin(harms)])
 
 
-def rounded(shape: Shape, weights: np.ndarray, allowed: Sequence[int] | None = None) -> Network:
+def rounded(shape: Shape, weights: np.ndarray, allowed: Sequence[int] | None = None) -> DenseNetwork:
     """The integer network that `Descent` saw in `weights`."""
     half_steps = np.float32(2 * shape.weight_range.stop)
     places = (weights.clip(-1, 1).astype(np.float32) * half_steps + half_steps).astype(np.intp)
-    return Network(shape, _levels(shape, allowed)[places])
+    return DenseNetwork(shape, _levels(shape, allowed)[places])
 
 
 def quantise(
     descent: Descent, network: FloatNetwork, gain: float, steps: int, decay: float, **options: Any
-) -> Network:
+) -> DenseNetwork:
     """Round a float network, after `steps` in which it learns to live with the rounding."""
     shape = network.shape
     rate, decays = min(0.15 / shape.weight_range.stop, FLOAT_RATE), integer_decays(shape, decay, gain)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from ...model import Link, Network, Shape
+from ...model import DenseNetwork, Link, Shape
 from ..data.examples import Examples
 from .gradient import BATCH_ROWS, FLOAT_RATE, Descent, FloatNetwork, random_weights
 
@@ -118,12 +118,12 @@ def follow(
     return FloatNetwork(shape, descent.run(weights, steps, FLOAT_RATE, recipe.decay, **options))
 
 
-def without_unused_features(network: Network) -> tuple[Network, np.ndarray]:
+def without_unused_features(network: DenseNetwork) -> tuple[DenseNetwork, np.ndarray]:
     """The same function without the inputs and links that no weight reads, and the inputs that are left."""
     shape = network.shape
     used = np.count_nonzero(network.weights[..., 1:], axis=(0, 1)) > 0
     used[[link.source for link, on in zip(shape.links, used[shape.inputs :], strict=True) if on]] = True
     used[0] |= not used.any()
     features = np.flatnonzero(used)
-    smaller = Network(with_features(shape, features), network.weights[..., np.append(0, features + 1)])
+    smaller = DenseNetwork(with_features(shape, features), network.weights[..., np.append(0, features + 1)])
     return smaller, features[features < shape.inputs]

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from ...model import Network, Shape
+from ...model import DenseNetwork, Shape
 from ...model.area import most_luts
 from ...model.circuit.sums import signed_digits
 from ..data.examples import Examples
-from ..kernels.descent import Arithmetic
+from ..kernels.descent import Rounding
 from .area_hyperparameters import AreaHyperparameters
 from .gradient import FLOAT_RATE, Descent, random_weights
 from .hyperparameters import most_useful
@@ -51,7 +51,7 @@ class _Relaxed(Descent):
 
     gain: float
 
-    def arithmetic(self, gain: float | None) -> Arithmetic:
+    def arithmetic(self, gain: float | None) -> Rounding:
         return super().arithmetic(self.gain)
 
 
@@ -75,7 +75,7 @@ class Pruning:
         self.weights = random_weights(shape, rng) * self.sizes
         self.free = np.ones(shape.weight_dims, bool)
 
-    def run(self, luts: int, features: int) -> Network:
+    def run(self, luts: int, features: int) -> DenseNetwork:
         """A network of about `luts`, which reads at most so many inputs and links."""
         self._retrain(3 * STEPS)
         if features < self.shape.fan_in - 1:
@@ -106,7 +106,9 @@ class Pruning:
         shift = self._unit_shift()
         weights = self.weights * self.to_integers * 2**shift
         # A weight that the penalty holds near zero may yet grow back, so it counts.
-        return most_luts(self._network(shift, np.where(np.abs(weights) < 1, np.sign(weights), weights)))
+        return most_luts(
+            self._network(shift, np.where(np.abs(weights) < 1, np.sign(weights), weights)).sparse()
+        )
 
     def _prune_to(self, cost: float, luts: int) -> None:
         effects = self._effects()
@@ -152,7 +154,7 @@ class Pruning:
     def _nearest(self, weights: np.ndarray) -> np.ndarray:
         return self.levels[np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, weights)]
 
-    def _network(self, shift: int, weights: np.ndarray) -> Network:
+    def _network(self, shift: int, weights: np.ndarray) -> DenseNetwork:
         integers, allowed = self._nearest(weights), self.shape.weight_range
         integers[..., 0] = np.rint(weights[..., 0]).clip(allowed[0], allowed[-1])
-        return Network(replace(self.shape, unit_shift=shift), integers)
+        return DenseNetwork(replace(self.shape, unit_shift=shift), integers)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...model import Network, Shape
+from ...model import DenseNetwork, Shape
 from ..data.examples import Examples
 from ..job import Job
 from ..settings import Settings
@@ -63,7 +63,7 @@ def random_population(shape: Shape, settings: Settings, rng: np.random.Generator
     return rng.integers(-reach, reach + 1, (settings.members, shape.weights))
 
 
-def retrained(job: Job, pilot: Pilot, network: Network, examples: Examples) -> Network:
+def retrained(job: Job, pilot: Pilot, network: DenseNetwork, examples: Examples) -> DenseNetwork:
     """Refit the weights that DE kept. It fits its fixed rows too closely, and Adam's noise undoes that."""
     shape, recipe = network.shape, pilot.recipe
     weights = Descent(shape, examples, job.stream("retraining")).run(

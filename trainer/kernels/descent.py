@@ -11,7 +11,7 @@ from .target import inline, kernel, routine
 _MOMENTUM, _MEMORY = 0.9, 0.99
 
 
-class Arithmetic(NamedTuple):
+class Rounding(NamedTuple):
     """The rounding and saturation that a float fit sees.
 
     Units and products are rounded down to 1 / `grid`, and held within `*_limit`. A logit, or a predicted
@@ -104,7 +104,7 @@ def _present(data: Batches, block: int, inputs: np.ndarray) -> None:
 
 
 @routine
-def _forward(form: Arithmetic, data: Batches, block: int, weights: np.ndarray, seen: Activations) -> None:
+def _forward(form: Rounding, data: Batches, block: int, weights: np.ndarray, seen: Activations) -> None:
     fan_in, units = len(seen.inputs), len(seen.units) // len(seen.scores)
     _present(data, block, seen.inputs)
     for output in range(len(seen.scores)):
@@ -132,7 +132,7 @@ def _exp(negative: Lanes) -> Lanes:
 
 
 @routine
-def _store_errors(form: Arithmetic, data: Batches, block: int, scores: np.ndarray) -> None:
+def _store_errors(form: Rounding, data: Batches, block: int, scores: np.ndarray) -> None:
     """Replace the logits by the weighted loss's slope along each score."""
     labels, weights = load(data.labels, block * BLOCK), load(data.weights, block * BLOCK) * form.gain
     if form.regression:
@@ -155,7 +155,7 @@ def _store_errors(form: Arithmetic, data: Batches, block: int, scores: np.ndarra
 
 
 @routine
-def _backward(form: Arithmetic, seen: Activations, gradient: np.ndarray) -> None:
+def _backward(form: Rounding, seen: Activations, gradient: np.ndarray) -> None:
     fan_in, units = len(seen.inputs), len(seen.units) // len(seen.scores)
     for output in range(len(seen.scores)):
         first = output * units
@@ -183,7 +183,7 @@ def _quantise(state: Parameters) -> None:
 
 @kernel
 def descend(
-    form: Arithmetic,
+    form: Rounding,
     data: Batches,
     state: Parameters,
     seen: Activations,

@@ -73,11 +73,11 @@ def store_scores(
     """Fill `scores`, as [output, row of the block]."""
     for output in range(layout.outputs):
         score, product, first = splat(0), splat(0), 0
-        for end in layout.term_ends:
+        for term, end in enumerate(layout.term_ends):
             for unit in range(first, end):
                 value = unit_value(layout, rows, block, genes, starts, output * layout.units + unit)
                 product = value if unit == first else multiply(layout, product, value)
-            score += product
+            score = score + product >> layout.halvings[term]
             first = end
         store(scores, output * BLOCK, score)
 

@@ -1,11 +1,12 @@
 """A shape and a table's rows, laid out as the integer kernels read them."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...model import Shape
-from ...model.network import expand
+from ...model import Arithmetic, Network, Shape
+from ...model.dense import aligned_terms, dense_weights
 from .lanes import BLOCK
 from .target import ISA
 
@@ -17,7 +18,7 @@ class PackedShape(NamedTuple):
     """A shape as the kernels read it.
 
     An input is offset to be unsigned and cut into `planes` of bytes, the highest first. Rows are stored as
-    [block, plane, group of four inputs, row, 4].
+    [block, plane, group of four inputs, row, 4]. After each term, the score is shifted by its `halvings`.
     """
 
     outputs: int
@@ -34,26 +35,44 @@ class PackedShape(NamedTuple):
     product_limit: int
     keeps_sign: int
     term_ends: np.ndarray
+    halvings: np.ndarray
 
 
 def layout_of(shape: Shape) -> PackedShape:
+    return _layout(shape.arithmetic, shape.outputs, shape.fan_in, [(order, 0) for order in shape.orders])
+
+
+def densely(network: Network) -> tuple[PackedShape, np.ndarray]:
+    """The layout and the [output, unit, feature] weights with which the kernels compute a sparse network."""
+    slots, _ = aligned_terms(network)
+    fan_in = len(network.features)
+    layout = _layout(network.arithmetic, len(network.outputs), fan_in, slots)
+    return layout, dense_weights(network, range(fan_in), fan_in)
+
+
+def _layout(
+    arithmetic: Arithmetic, outputs: int, fan_in: int, terms: Sequence[tuple[int, int]]
+) -> PackedShape:
+    """`terms` are each term's order and shift, the largest shifts first."""
     # AVX2 adds pairs of products in 16 bits, which whole bytes times 8-bit weights could saturate.
-    plane_bits = 7 if ISA == "avx2" and shape.weight_bits == 8 else 8
+    plane_bits = 7 if ISA == "avx2" and arithmetic.weight_bits == 8 else 8
+    orders, shifts = np.array(terms, np.int64).T
     return PackedShape(
-        outputs=shape.outputs,
-        units=shape.units,
-        fan_in=shape.fan_in,
-        groups=-(-(shape.fan_in - 1) // 4),
-        planes=-(-shape.input_bits // plane_bits),
+        outputs=outputs,
+        units=int(orders.sum()),
+        fan_in=fan_in,
+        groups=-(-(fan_in - 1) // 4),
+        planes=-(-arithmetic.feature_bits // plane_bits),
         plane_bits=plane_bits,
-        offset=-shape.input_range.start,
-        one=shape.one,
-        unit_shift=shape.unit_shift,
-        unit_limit=shape.unit_range.stop,
-        product_shift=shape.product_shift,
-        product_limit=shape.product_range.stop,
-        keeps_sign=int(shape.keeps_sign),
-        term_ends=np.array([term.stop for term in shape.terms], np.int64),
+        offset=-arithmetic.feature_range.start,
+        one=arithmetic.one,
+        unit_shift=arithmetic.unit_shift,
+        unit_limit=arithmetic.unit_range.stop,
+        product_shift=arithmetic.product_shift,
+        product_limit=arithmetic.product_range.stop,
+        keeps_sign=int(arithmetic.keeps_sign),
+        term_ends=orders.cumsum(),
+        halvings=shifts - np.append(shifts[1:], 0),
     )
 
 
@@ -81,11 +100,11 @@ def gene_rows(count: int, genes: int) -> np.ndarray:
     return aligned_zeros((count, blocks_for(genes + 3) * BLOCK), np.int8)
 
 
-def pack(shape: Shape, inputs: np.ndarray) -> np.ndarray:
-    layout = layout_of(shape)
+def pack(layout: PackedShape, inputs: np.ndarray, features: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """The rows of `inputs`, whose [row, feature] values `features` gives in a new array."""
     packed = aligned_zeros((blocks_for(len(inputs)), layout.planes, layout.groups, BLOCK), np.uint32)
     for first in range(0, len(inputs), _ROWS_AT_ONCE):
-        unsigned = expand(shape, inputs[first : first + _ROWS_AT_ONCE]).T[1:].view(np.uint16)
+        unsigned = features(inputs[first : first + _ROWS_AT_ONCE]).T[1:].view(np.uint16)
         unsigned += layout.offset
         fan, rows = unsigned.shape
         octets = np.zeros((layout.groups * 4, blocks_for(rows) * BLOCK), np.uint8)
@@ -95,6 +114,6 @@ def pack(shape: Shape, inputs: np.ndarray) -> np.ndarray:
             words = np.zeros(octets[::4].shape, np.uint32)
             for byte in range(4):
                 words |= np.left_shift(octets[byte::4], 8 * byte, dtype=np.uint32)
-            blocks = words.reshape(layout.groups, -1, BLOCK).swapaxes(0, 1)
+            blocks = words.reshape(layout.groups, blocks_for(rows), BLOCK).swapaxes(0, 1)
             packed[first // BLOCK :][: len(blocks), plane] = blocks
     return packed

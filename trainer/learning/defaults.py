@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from ...model import Coded, InputError, Model, Network
+from ...model.arithmetic import signed_range
 from ...model.learning import (
     BIAS_FAVOUR,
     CROSSOVER_BITS,
@@ -17,7 +18,6 @@ from ...model.learning import (
     SQUARE_SHIFT,
     Controls,
 )
-from ...model.shape import signed_range
 from ...support.wording import counted, listed, quoted
 from ..data.dataset import Dataset
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...model import InputError, Link
-from ..data.prediction import compiled_scores
+from ..data.prediction import compiled
 from ..evolution.island import VISIT
 from ..evolution.lut_price import Evolved, evolve
 from ..fit.area_hyperparameters import AreaHyperparameters
@@ -90,7 +90,7 @@ class AreaSearch:
     def training_error(self, fit: Fit) -> float:
         """Of a fit to all rows, on those rows without the noise."""
         own = self.rows.encoded(fit.recipe, None).held.select(fit.inputs)
-        logits = compiled_scores(fit.evolved.network, own.inputs) * fit.recipe.step
+        logits = compiled(fit.evolved.network.sparse())(own.inputs) * fit.recipe.step
         return own.error(logits)
 
     def features(self, recipe: AreaHyperparameters) -> int:
@@ -158,7 +158,7 @@ class AreaSearch:
         recipe, split = task
         fit = self.fit(recipe, split, _TRIAL_SWEEPS, self.job.stream("area trial", split))
         held, network = self.rows.encoded(recipe, split).held.select(fit.inputs), fit.evolved.network
-        logits = compiled_scores(network, held.inputs) * recipe.step
+        logits = compiled(network.sparse())(held.inputs) * recipe.step
         sharpness = held.sharpness(logits, SHARPNESSES[8:-4:2])
         score = Validation.risks(held, logits * sharpness)
         return [*score, float(np.log(sharpness)), float(fit.evolved.luts), float(network.shape.weights)]

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from ...model import InputError, Model, Network, Shape
+from ...model import DenseNetwork, InputError, Model, Shape
 from ...model.area import FEWEST_LUTS, frozen_estimate
 from ...model.history import Attempt, History
 from ..data.dataset import Dataset
@@ -120,9 +120,9 @@ def _train(
             for tried, found in search.scores.items()
         ),
     )
-    encoder = rows.encoded(recipe, None).encoder.select(fit.inputs[used].tolist())
-    model = Model(encoder, network, replace(target, scale=scale), history)
-    return FrontPoint(model, frozen_estimate(network).luts, 1 - score.error if score else 0), recipe
+    encoder = rows.encoded(recipe, None).encoder.select(fit.inputs[used].tolist())[0]
+    model = Model(encoder, network.sparse(), replace(target, scale=scale), history)
+    return FrontPoint(model, frozen_estimate(model.network).luts, 1 - score.error if score else 0), recipe
 
 
 def _best(fits: list[Fit]) -> Fit:
@@ -157,7 +157,7 @@ def _final_fits(search: AreaSearch, recipes: list[AreaHyperparameters], work: fl
 
     def restored(stored: bytes) -> Fit:
         recipe, shape, weights, inputs, record = msgpack.decode(stored, type=_StoredFit)
-        return Fit(recipe, Evolved(Network(shape, np.array(weights)), *record), np.array(inputs))
+        return Fit(recipe, Evolved(DenseNetwork(shape, np.array(weights)), *record), np.array(inputs))
 
     # A name says all that a result depends on, so a checkpoint serves runs with and without --pareto.
     islands = {

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from running import random_inputs, random_network
 
 from pisigma.model import Link, Network, Shape
-from pisigma.model.network import expand
+from pisigma.model.dense import expand
 from pisigma.trainer.data.examples import Examples
 from pisigma.trainer.data.prediction import compiled_scores
 from pisigma.trainer.evolution.island import WholeEvolution

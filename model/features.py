@@ -1,0 +1,95 @@
+"""Features: what weights multiply. The chip computes each of them from the encoded inputs.
+
+A new kind is a class here, and its lowering for the flashable core, the frozen core and C.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .arithmetic import Arithmetic
+
+
+class _Feature(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", omit_defaults=True):
+    """What every kind of feature tells: its value, its range and its cost."""
+
+    # The cycles that the flashable core's front end spends on it.
+    cycles: ClassVar[int] = 1
+
+    @property
+    def reads(self) -> tuple[int, ...]:
+        """The inputs that it depends on."""
+        return ()
+
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray | int:
+        """Its value in each row of [row, input] integers."""
+        raise NotImplementedError
+
+    def bounds(self, arithmetic: Arithmetic) -> range:
+        return range(0, arithmetic.one + 1, arithmetic.one)
+
+    def name(self, input_names: Sequence[str]) -> str:
+        return input_names[self.reads[0]]
+
+
+class One(_Feature, frozen=True, tag="one"):
+    """The constant that a bias multiplies."""
+
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> int:
+        return arithmetic.one
+
+    def bounds(self, arithmetic: Arithmetic) -> range:
+        return range(arithmetic.one, arithmetic.one + 1)
+
+    def name(self, input_names: Sequence[str]) -> str:
+        return "bias"
+
+
+class _OfOneInput(_Feature, frozen=True):
+    input: int
+
+    @property
+    def reads(self) -> tuple[int, ...]:
+        return (self.input,)
+
+
+class Scaled(_OfOneInput, frozen=True, tag="scaled"):
+    """A scaled column: an input, less the low bits that only thresholds look at."""
+
+    shift: int = 0
+
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
+        return inputs[:, self.input] >> self.shift if self.shift else inputs[:, self.input]
+
+    def bounds(self, arithmetic: Arithmetic) -> range:
+        return arithmetic.feature_range
+
+
+class Flag(_OfOneInput, frozen=True, tag="flag"):
+    """The mark of a category or of a missing value. Its input is only ever zero or the inputs' one."""
+
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
+        return (inputs[:, self.input] > 0) * np.int16(arithmetic.one)
+
+
+class Threshold(_OfOneInput, frozen=True, tag="threshold"):
+    """A functional link: one where the input, with all of its bits, exceeds `above`, and otherwise zero."""
+
+    above: int
+
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
+        return (inputs[:, self.input] > self.above) * np.int16(arithmetic.one)
+
+    def name(self, input_names: Sequence[str]) -> str:
+        return f"{input_names[self.input]} > {self.above}"
+
+
+Feature = One | Scaled | Flag | Threshold
+
+
+def renumbered(feature: Feature, places: Sequence[int] | dict[int, int]) -> Feature:
+    """The same feature where input `i` has moved to `places[i]`."""
+    return feature if isinstance(feature, One) else replace(feature, input=places[feature.input])

@@ -1,0 +1,254 @@
+"""What a flashable core has room for, and whether a network fits."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from msgspec.structs import asdict, replace
+
+from ...support import limits
+from ...support.errors import InputError, require_between
+from ..arithmetic import DSP_BITS, Arithmetic, input_range, signed_bits, sum_range
+from ..network import Network
+from ..raw import RawPort
+from .records import records_of
+from .steps import SETTINGS, Fill, Program
+
+CHECK_WORDS = 2
+FEWEST_OPERANDS = 128
+# An iCE40's RAM block is 256 to 2,048 words deep, and both banks share it.
+_SHALLOWEST_BANK, _DEEPEST_BANK, _BANK_STEP = 128, 1024, 512
+# Enough for the trainer's scales: up to 128 steps for each count, or 2**31 counts for each step.
+_GAIN_BITS, _SHIFT_BITS = 8, 5
+# With any arithmetic, a feature may be the high byte of a wide input.
+HIGH_BYTE_SHIFT = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scaler:
+    """The widths of a front end that centres and scales raw inputs.
+
+    `encoded_bits` is the width of inputs that are still sent encoded, or 0. With `references`, it can
+    take one input less another.
+    """
+
+    port_bits: int
+    signed: bool
+    encoded_bits: int
+    gain_bits: int
+    offset_bits: int
+    shift_bits: int
+    references: bool
+
+    @classmethod
+    def of(cls, program: Program, raw: RawPort) -> Self:
+        """One that holds this program's scalings, and any that the trainer gives the same columns."""
+        records = records_of(program, raw)
+        gain_bits = max(_GAIN_BITS, *(record["gain"].bit_length() for record in records))
+        return cls(
+            port_bits=raw.width,
+            signed=raw.signed,
+            encoded_bits=raw.encoder.input_bits * raw.has_encoded_inputs,
+            gain_bits=gain_bits,
+            offset_bits=max(raw.input_bits + gain_bits + 1, *(r["offset"].bit_length() + 1 for r in records)),
+            shift_bits=max(_SHIFT_BITS, *(record["shift"].bit_length() for record in records)),
+            references=any(record["reference"] for record in records),
+        )
+
+    def holds(self, program: Program, raw: RawPort) -> bool:
+        needed = Scaler.of(program, raw)
+        widths = "gain_bits", "offset_bits", "shift_bits", "references"
+        return all(getattr(needed, name) <= getattr(self, name) for name in widths)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capacity:
+    """The room in a flashable core: the `steps` of a program, and the `operands` that they multiply.
+
+    Any shape of network fits within them. A core that is written for one design also has its number of
+    `inputs`, its classes and its `arithmetic` built in, and may have a `scaler`. Without those, as on a
+    board, it takes any number of inputs, up to so many `classes`, and any arithmetic within the widths.
+    """
+
+    steps: int
+    classes: int
+    operands: int = FEWEST_OPERANDS
+    input_bits: int = 8
+    weight_bits: int = 8
+    terms: int = limits.MAX_TERMS
+    inputs: int | None = None
+    arithmetic: Arithmetic | None = None
+    scaler: Scaler | None = None
+
+    def __post_init__(self) -> None:
+        require_between("a capacity's steps", self.steps, 1, 2 * limits.MAX_WEIGHTS)
+        require_between(
+            "a capacity's operands", self.operands, FEWEST_OPERANDS, power_of_two(limits.MAX_FEATURES)
+        )
+        if self.operands.bit_count() != 1:
+            raise InputError(f"a capacity's operands must be a power of two, not {self.operands}")
+        require_between("a capacity's weight_bits", self.weight_bits, 2, 8)
+        require_between("a capacity's terms", self.terms, 1, limits.MAX_TERMS)
+        if not self.arithmetic:
+            require_between("a capacity's input_bits", self.input_bits, 2, 16)
+            require_between("a capacity's classes", self.classes, 2, limits.MAX_CLASSES)
+
+    @classmethod
+    def of(
+        cls,
+        network: Network,
+        lanes: int = 1,
+        raw: RawPort | None = None,
+        fill: Fill = "none",
+        steps: int = 0,
+        operands: int = 0,
+    ) -> Self:
+        """The room in the RAM blocks that `network` needs anyway, or that so many steps and operands do."""
+        program = Program(network, lanes, _settings(network.arithmetic, network.classes), fill)
+        words = max(len(program.words), -(-steps // lanes)) + check_rows(lanes)
+        depth = (
+            max(power_of_two(words), _SHALLOWEST_BANK)
+            if words <= _DEEPEST_BANK
+            else words + -words % _BANK_STEP
+        )
+        return cls(
+            steps=(depth - check_rows(lanes)) * lanes,
+            operands=max(power_of_two(max(len(program.operands), operands) + 1), FEWEST_OPERANDS),
+            classes=network.classes,
+            input_bits=raw.input_bits if raw else network.input_bits,
+            weight_bits=network.arithmetic.weight_bits,
+            inputs=network.inputs,
+            arithmetic=replace(network.arithmetic, keeps_sign=False),
+            scaler=raw and Scaler.of(program, raw),
+        )
+
+    @property
+    def settings(self) -> tuple[str, ...]:
+        """The number formats that are registers, which each program sets."""
+        return _settings(self.arithmetic, self.classes)
+
+    @property
+    def feature_bits(self) -> int:
+        return self.arithmetic.feature_bits if self.arithmetic else self.input_bits
+
+    @property
+    def operand_bits(self) -> int:
+        """The signed width of an operand's value."""
+        return signed_bits(input_range(self.feature_bits))
+
+    @property
+    def sum_bits(self) -> int:
+        widest = sum_range(self.operands - 1, self.weight_bits, self.feature_bits)
+        return min(signed_bits(widest), limits.MAX_SUM_BITS)
+
+    @property
+    def score_bits(self) -> int:
+        return (self.arithmetic.product_bits if self.arithmetic else DSP_BITS) + (self.terms - 1).bit_length()
+
+    @property
+    def outputs(self) -> int:
+        return self.classes if self.classes > 2 else 1
+
+    def program(
+        self, network: Network, lanes: int = 1, raw: RawPort | None = None, fill: Fill = "none"
+    ) -> Program:
+        """The network's program for this core, or a refusal that says what to change."""
+        program = Program(network, lanes, self.settings, fill)
+        if faults := self.faults(program, raw):
+            raise InputError(f"the model does not fit the core: it has {', and '.join(faults)}")
+        return program
+
+    def faults(self, program: Program, raw: RawPort | None = None) -> list[str]:
+        """What the program has too much of, or has otherwise than the core."""
+        network, arithmetic = program.network, program.network.arithmetic
+        smaller = (
+            "train with --like the core's model"
+            if self.arithmetic
+            else f"train with --max-weights {self._dense}"
+        )
+        needs = [
+            ("steps", program.steps, self.steps, smaller),
+            ("operands", len(program.operands), self.operands - 1, "train with fewer columns or --links"),
+            ("terms", max(map(len, network.outputs)), self.terms, "train with fewer --orders"),
+            (
+                "weight bits",
+                arithmetic.weight_bits,
+                self.weight_bits,
+                f"train with --weight-bits {self.weight_bits}",
+            ),
+        ]
+        if not self.arithmetic:
+            needs += [
+                ("classes", network.classes, self.classes, "merge classes"),
+                (
+                    "input bits",
+                    network.input_bits,
+                    self.input_bits,
+                    f"train with --input-bits {self.input_bits}",
+                ),
+            ]
+        faults = [
+            f"{need:,} {what} (room for {room:,}; {cure})" for what, need, room, cure in needs if need > room
+        ]
+        return faults + [
+            f"{what}; {smaller if self.arithmetic else 'train anew'}" for what in self._others(program, raw)
+        ]
+
+    @property
+    def _dense(self) -> int:
+        """So many weights always fit one lane."""
+        return self.steps - len(self.settings)
+
+    def _others(self, program: Program, raw: RawPort | None) -> list[str]:
+        network, arithmetic = program.network, program.network.arithmetic
+        if not self.arithmetic:
+            shift = network.input_bits - arithmetic.feature_bits
+            return [f"features of {shift} bits fewer than their inputs"] * (shift not in (0, HIGH_BYTE_SHIFT))
+        own = asdict(self.arithmetic) | {
+            "inputs": self.inputs,
+            "classes": self.classes,
+            "input_bits": self.input_bits,
+        }
+        found = asdict(arithmetic) | {"inputs": network.inputs, "classes": network.classes}
+        found["input_bits"] = raw.input_bits if raw else network.input_bits
+        free = {"weight_bits", *self.settings}
+        others = [
+            f"{name} = {found[name]}, not {value}"
+            for name, value in own.items()
+            if name not in free and found[name] != value
+        ]
+        if (raw is None) != (self.scaler is None) or (
+            raw and self.scaler and not self.scaler.holds(program, raw)
+        ):
+            others.append("a scaling that the core's front end cannot do")
+        return others
+
+
+def asked_capacity(text: str | None, steps: int, operands: int) -> tuple[int, int]:
+    """The steps and the operands that `--capacity` asks for, beside a model that has so many."""
+    spelled = (text or "0").lower().replace(" ", "").replace("_", "")
+    if factor := re.fullmatch(r"(\d{1,4}(?:\.\d+)?)x", spelled):
+        return math.ceil(float(factor[1]) * steps), math.ceil(float(factor[1]) * operands)
+    if not re.fullmatch(r"(steps=|operands=)?\d{1,9}(,(steps|operands)=\d{1,9})?", spelled):
+        raise InputError(
+            f"--capacity must be steps such as 2000, a factor such as 2x, or steps=2000,operands=200, not {text!r}"
+        )
+    counts = {
+        name or "steps": int(count)
+        for name, _, count in (part.rpartition("=") for part in spelled.split(","))
+    }
+    return counts.get("steps", 0), counts.get("operands", 0)
+
+
+def _settings(arithmetic: Arithmetic | None, classes: int) -> tuple[str, ...]:
+    return SETTINGS if arithmetic is None else ("keeps_sign",) * (classes == 2)
+
+
+def check_rows(lanes: int) -> int:
+    """The words of a program's memory that the check words may take up."""
+    return -(-CHECK_WORDS // lanes)
+
+
+def power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()

@@ -1,0 +1,181 @@
+"""A program as the words that are written into a core, ending in the check that lets it switch to them."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from ...support.errors import require_between
+from ...support.limits import MAX_LANES
+from ..arithmetic import input_one, input_range, signed_bits
+from ..raw import RawPort
+from .capacity import CHECK_WORDS, HIGH_BYTE_SHIFT, Capacity, check_rows, power_of_two
+from .records import records_of
+from .steps import KIND_BITS, Program
+
+# The check is a CRC with the polynomial x^31 + x^13 + 1, which takes one LUT for each bit of a word.
+CHECK_BITS, _TAP = 31, 13
+_NARROWEST_WORD, _WIDEST_ONE_WORD_RECORD = 16, 24
+
+# Words at consecutive addresses, from the one given.
+Burst = tuple[int, list[int]]
+
+
+def absorbed(check: Any, word: Any, address: Any, word_bits: int) -> Any:
+    """The check after one more write, on integers or in gateware. A whole image leaves it at zero."""
+    word ^= address ^ address >> word_bits
+    for low in range(0, word_bits, CHECK_BITS - _TAP):
+        bits = min(word_bits - low, CHECK_BITS - _TAP)
+        check = check >> bits | ((check ^ check >> _TAP ^ word >> low) & (1 << bits) - 1) << CHECK_BITS - bits
+    return check
+
+
+@dataclass(frozen=True)
+class ImageFormat:
+    """The addresses and the words of one core: each operand's record, and from `first_step` the program.
+
+    The check starts from a `seed` that stands for this format and for the core's `interface`. So an image
+    for another core fails it, as a cut or damaged one does. A core with more steps takes the same image.
+    """
+
+    capacity: Capacity
+    lanes: int = 1
+    interface: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_between("lanes", self.lanes, 1, MAX_LANES)
+
+    @cached_property
+    def step_fields(self) -> dict[str, int]:
+        """The width of each field, from the lowest bits up."""
+        capacity = self.capacity
+        return {
+            "weight": capacity.weight_bits,
+            "operand": capacity.operands.bit_length() - 1,
+            "kind": KIND_BITS,
+        }
+
+    @cached_property
+    def record_fields(self) -> dict[str, int]:
+        capacity, scaler = self.capacity, self.capacity.scaler
+        fields = {"compares": 1, "takes_beat": 1, "ends_row": 1}
+        if scaler:
+            place_bits = (capacity.inputs or 0).bit_length() * scaler.references
+            fields |= {"gain": scaler.gain_bits, "shift": scaler.shift_bits, "offset": scaler.offset_bits}
+            fields |= {
+                "is_encoded": int(scaler.encoded_bits > 0),
+                "place": place_bits,
+                "reference": place_bits,
+            }
+        else:
+            fields["least"] = signed_bits(input_range(capacity.input_bits))
+        if not capacity.arithmetic:
+            fields["one_shift"] = (input_one(capacity.input_bits).bit_length() - 1).bit_length()
+            fields["high_byte"] = int(capacity.input_bits > HIGH_BYTE_SHIFT)
+        return {name: bits for name, bits in fields.items() if bits}
+
+    @cached_property
+    def word_bits(self) -> int:
+        record = sum(self.record_fields.values())
+        return max(
+            sum(self.step_fields.values()), _NARROWEST_WORD, record * (record <= _WIDEST_ONE_WORD_RECORD)
+        )
+
+    @property
+    def record_parts(self) -> list[int]:
+        """The bits of a record in each of its words."""
+        bits = sum(self.record_fields.values())
+        return [min(bits - low, self.word_bits) for low in range(0, bits, self.word_bits)]
+
+    @property
+    def record_stride(self) -> int:
+        return power_of_two(len(self.record_parts))
+
+    @property
+    def lane_stride(self) -> int:
+        """The addresses that one step of every lane takes up."""
+        return power_of_two(self.lanes)
+
+    @property
+    def first_step(self) -> int:
+        return max(self.capacity.operands * self.record_stride, self.lane_stride)
+
+    @property
+    def depth(self) -> int:
+        """The steps that each lane's memory holds in a bank."""
+        return self.capacity.steps // self.lanes + check_rows(self.lanes)
+
+    @property
+    def addresses(self) -> int:
+        return self.first_step + self.depth * self.lane_stride
+
+    @cached_property
+    def seed(self) -> int:
+        capacity = self.capacity
+        built_in = capacity.arithmetic, capacity.inputs, capacity.classes, capacity.input_bits, capacity.terms
+        described = self.step_fields, self.record_fields, self.lanes, built_in, dict(self.interface)
+        return int.from_bytes(hashlib.sha256(msgspec.json.encode(described)).digest()) % (1 << CHECK_BITS) | 1
+
+    def words(self, program: Program, raw: RawPort | None = None) -> list[int]:
+        """The word for every address, in order."""
+        (_, records), (_, steps) = self._unchecked(program, raw)
+        whole = _padded(_padded(records, self.first_step) + steps, self.addresses - CHECK_WORDS)
+        return self._checked([(0, whole)])[0][1]
+
+    def bursts(self, program: Program, raw: RawPort | None = None) -> list[Burst]:
+        """The fewest writes that load the program, in order."""
+        return self._checked(self._unchecked(program, raw))
+
+    def step_weights(self, program: Program, steps: Sequence[int]) -> list[int]:
+        """The weights in the `program.weighted` steps of a core's words from `first_step` on."""
+        top = 1 << self.capacity.weight_bits - 1
+        return [
+            (steps[row * self.lane_stride + lane] + top) % (2 * top) - top
+            for row, word in enumerate(program.words)
+            for lane, step in enumerate(word)
+            if step.place
+        ]
+
+    def _unchecked(self, program: Program, raw: RawPort | None) -> list[Burst]:
+        records, mask = [], (1 << self.word_bits) - 1
+        for number, record in enumerate(records_of(program, raw)):
+            if not number and "least" in record:
+                # The constant one must pass for any value of the port, which may be wider than the model's.
+                record["least"] = input_range(self.capacity.input_bits)[0]
+            packed = _packed(record, self.record_fields)
+            records += [packed >> part * self.word_bits & mask for part in range(self.record_stride)]
+        steps = [
+            packed
+            for word in program.words
+            for packed in _padded(
+                [_packed(step._asdict(), self.step_fields) for step in word], self.lane_stride
+            )
+        ]
+        return [(0, records), (self.first_step, steps)]
+
+    def _checked(self, bursts: list[Burst]) -> list[Burst]:
+        check, bits = self.seed, self.word_bits
+        for first, words in bursts:
+            for address, word in enumerate(words, first):
+                check = absorbed(check, word, address, bits)
+        first, words = bursts[-1]
+        for address in range(first + len(words), first + len(words) + CHECK_WORDS):
+            # This word cancels what would enter the check, so that only zeros do.
+            word = (check ^ check >> _TAP ^ address ^ address >> bits) & (1 << min(bits, CHECK_BITS)) - 1
+            words.append(word)
+            check = absorbed(check, word, address, bits)
+        return bursts
+
+
+def _packed(values: Mapping[str, Any], fields: Mapping[str, int]) -> int:
+    packed = 0
+    for name, bits in reversed(list(fields.items())):
+        packed = packed << bits | values[name] % (1 << bits)
+    return packed
+
+
+def _padded(words: list[int], length: int) -> list[int]:
+    return words + [0] * (length - len(words))

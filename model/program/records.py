@@ -1,0 +1,61 @@
+"""Features lowered for the flashable core's front end, which follows one record for each operand."""
+
+from collections import defaultdict
+
+from ..features import Feature, Flag, One, Scaled, Threshold
+from ..network import Network
+from ..raw import RawPort, Scaling
+from .steps import Program
+
+# A record's fields by name. One that a kind of feature does not set is zero.
+Record = defaultdict[str, int]
+
+
+def records_of(program: Program, raw: RawPort | None = None) -> list[Record]:
+    """An input stays on the bus until the record that `takes_beat`.
+
+    With `compares`, the operand is one or zero, as the input is at least `least` or not. Otherwise it is
+    the input. With raw inputs the same holds for `input * gain + offset`, against 0 or after `shift`.
+    """
+    network, operands, records = program.network, program.operands, []
+    for operand, following in zip(operands, [*operands[1:], None], strict=True):
+        record: Record = defaultdict(int, _raw(operand, network, raw) if raw else _encoded(operand, network))
+        record["ends_row"] = following is None
+        record["takes_beat"] = bool(operand.reads) and not (following and following.reads == operand.reads)
+        record["one_shift"] = network.arithmetic.one.bit_length() - 1
+        records.append(record)
+    return records
+
+
+def _encoded(feature: Feature, network: Network) -> dict[str, int]:
+    match feature:
+        case One():
+            return {"compares": 1, "least": network.input_range[0]}
+        case Flag():
+            return {"compares": 1, "least": 1}
+        case Threshold():
+            return {"compares": 1, "least": feature.above + 1}
+        case Scaled():
+            return {"high_byte": feature.shift > 0}
+
+
+def _raw(feature: Feature, network: Network, raw: RawPort) -> dict[str, int]:
+    if isinstance(feature, One):
+        return {"compares": 1}
+    scaling: Scaling = raw.scalings[feature.input]
+    # An input's raw value is kept under its place plus one, since 0 stands for no reference.
+    source = {
+        "is_encoded": feature.input not in raw.columns,
+        "place": feature.input + 1,
+        "reference": 0 if scaling.reference is None else scaling.reference + 1,
+    }
+    if isinstance(feature, Scaled):
+        return source | {
+            "gain": scaling.gain,
+            "offset": scaling.offset,
+            "shift": scaling.shift + feature.shift,
+        }
+    # No raw value lies beyond these ends, nor the difference of two.
+    reach = 1 << raw.input_bits
+    least = scaling.least(_encoded(feature, network)["least"])
+    return source | {"compares": 1, "gain": 1, "offset": -min(max(least, -reach), reach)}

@@ -1,0 +1,155 @@
+"""The steps that compute a network's scores, and the order in which the front end makes their operands."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from ..features import Feature, One, Scaled, Threshold
+from ..network import Network, Term
+
+# Which zero weights get a step all the same, so that a learner can change them.
+Fill = Literal["none", "biases", "all"]
+KIND_BITS = 3
+# The operand of a step that has no weight. In an image it is the last one, which no feature gets.
+NO_OPERAND = -1
+SETTING_BITS = 4
+# The number formats that a `SET` step can change, by the number above the value in its operand.
+SETTINGS = "unit_shift", "unit_top", "product_shift", "product_top", "keeps_sign"
+
+
+class Kind(IntEnum):
+    """What a step does after adding its weight times its operand. Each ending includes those before it."""
+
+    SUM = 0
+    HALVE = 1
+    SET = 2
+    ENDS_UNIT = 4
+    ENDS_TERM = 5
+    ENDS_OUTPUT = 6
+    ENDS_ROW = 7
+
+
+class Place(NamedTuple):
+    """Where a weight stands in the network."""
+
+    output: int
+    term: int
+    unit: int
+    feature: int
+
+
+class Step(NamedTuple):
+    """One cycle of one lane."""
+
+    operand: int = NO_OPERAND
+    weight: int = 0
+    kind: Kind = Kind.SUM
+    place: Place | None = None
+
+
+class Program:
+    """A network's steps for so many `lanes`. It starts by setting those of the `SETTINGS` that are named.
+
+    The lanes take a word of steps in each cycle. A unit's steps may start in the word that ends the unit
+    before it, but no word ends two.
+    """
+
+    def __init__(
+        self, network: Network, lanes: int = 1, settings: Sequence[str] = (), fill: Fill = "none"
+    ) -> None:
+        self.network, self.lanes, self._settings = network, lanes, settings
+        # A threshold at the top of the range is never passed.
+        passable = [
+            not isinstance(f, Threshold) or f.above < network.input_range[-1] for f in network.features
+        ]
+        filled = {"none": [], "biases": [0], "all": range(len(passable))}[fill]
+        self._terms = [
+            [
+                (
+                    number,
+                    term.shift,
+                    [sorted(f for f in {*unit, *filled} if passable[f]) for unit in term.units],
+                )
+                for number, term in sorted(enumerate(terms), key=lambda numbered: -numbered[1].shift)
+                if term.is_live or filled
+            ]
+            for terms in network.outputs
+        ]
+
+    @cached_property
+    def operands(self) -> list[Feature]:
+        """The constant one, and then for each input in turn the features that it completes: one at least."""
+        network = self.network
+        read = {feature for terms in self._terms for *_, units in terms for unit in units for feature in unit}
+        by_input: list[dict[Feature, None]] = [{} for _ in range(network.inputs)]
+        for feature in (network.features[number] for number in sorted(read - {0})):
+            by_input[max(feature.reads)][feature] = None
+        shift = network.input_bits - network.arithmetic.feature_bits
+        return [One(), *(f for place, own in enumerate(by_input) for f in own or [Scaled(place, shift)])]
+
+    @cached_property
+    def words(self) -> list[list[Step]]:
+        words: list[list[Step]] = [[]]
+        for step in self._steps():
+            alone = step.kind in (Kind.HALVE, Kind.SET)
+            taken = any(earlier.kind for earlier in words[-1])
+            if len(words[-1]) == self.lanes or (words[-1] and alone) or (taken and step.kind):
+                words.append([])
+            words[-1].append(step)
+        return [word + [Step()] * (self.lanes - len(word)) for word in words]
+
+    @property
+    def steps(self) -> int:
+        """The steps of all lanes, idle ones included."""
+        return len(self.words) * self.lanes
+
+    @cached_property
+    def weighted(self) -> list[Step]:
+        """The steps that hold a weight of the network, in an order that the lanes do not change."""
+        return [step for word in self.words for step in word if step.place]
+
+    def with_weights(self, weights: Sequence[int]) -> Network:
+        """The network that has these weights in the `weighted` steps, and no others."""
+        outputs = [
+            [Term(tuple({} for _ in term.units), term.shift) for term in terms]
+            for terms in self.network.outputs
+        ]
+        for step, weight in zip(self.weighted, weights, strict=True):
+            if weight and (place := step.place):
+                outputs[place.output][place.term].units[place.unit][place.feature] = int(weight)
+        return replace(self.network, outputs=tuple(map(tuple, outputs)))
+
+    def _steps(self) -> Iterator[Step]:
+        arithmetic = self.network.arithmetic
+        tops = {"unit_top": arithmetic.unit_bits - 1, "product_top": arithmetic.product_bits - 1}
+        for name in self._settings:
+            value = tops[name] if name in tops else int(getattr(arithmetic, name))
+            yield Step(SETTINGS.index(name) << SETTING_BITS | value, kind=Kind.SET)
+        operand_of = {feature: operand for operand, feature in enumerate(self.operands)}
+        operands = [operand_of.get(feature, NO_OPERAND) for feature in self.network.features]
+        for output in range(len(self._terms)):
+            steps = self._steps_of(output, operands)
+            yield from steps[:-1]
+            yield steps[-1]._replace(
+                kind=Kind.ENDS_OUTPUT if output < len(self._terms) - 1 else Kind.ENDS_ROW
+            )
+
+    def _steps_of(self, output: int, operands: Sequence[int]) -> list[Step]:
+        """The finest terms come first, and halving the score between terms gives each its shift."""
+        steps: list[Step] = []
+        terms = self._terms[output]
+        for (number, shift, units), (_, next_shift, _) in zip(terms, [*terms[1:], (0, 0, [])], strict=False):
+            for position, features in enumerate(units):
+                unit = self.network.outputs[output][number].units[position]
+                steps += [
+                    Step(operands[f], unit.get(f, 0), place=Place(output, number, position, f))
+                    for f in features
+                ] or [Step()]
+                steps[-1] = steps[-1]._replace(
+                    kind=Kind.ENDS_UNIT if position < len(units) - 1 else Kind.ENDS_TERM
+                )
+            steps += [Step(kind=Kind.HALVE)] * (shift - next_shift)
+        return steps if steps and steps[-1].kind == Kind.ENDS_TERM else [*steps, Step()]
