@@ -45,7 +45,7 @@ def most_luts(network: Network) -> int:
     }
     # Saturation and products are rebuilt, and so is a gate that reads a gate. The choice of class is not.
     narrows = not network.decides_by_signs and any(
-        len(terms) > 1 or terms[0].units[1:] for terms in network.outputs
+        len(terms) > 1 or any(term.units[1:] for term in terms) for terms in network.outputs
     )
     exposed = sum(
         gate.name != "winner"

@@ -132,14 +132,13 @@ class Banks(wiring.Component):
         """The check is zero at power-up and after a switch too, since the spare bank is whole then."""
         load, image = self.load, self.image
         check, bank = register(CHECK_BITS, "check"), register(1, "serving_bank")
-        before = wire(m, "check_before", Mux(load.address == 0, image.seed, check))
         with m.If(writes):
-            m.d.sync += [
-                check.eq(absorbed(before, load.data, load.address, image.word_bits)),
-                load.refused.eq(0),
-            ]
+            absorbs = absorbed(check, load.data, load.address, image.word_bits)
+            m.d.sync += [check.eq(absorbs), load.refused.eq(0)]
+            with m.If(load.address == 0):
+                m.d.sync += check.eq(image.first_check(load.data))
             if image.addresses < 1 << len(load.address):
-                with m.If(load.address >= image.addresses):
+                with m.Elif(load.address >= image.addresses):
                     m.d.sync += check[0].eq(1)
 
         # A write may come in the very cycle of the switch, so the check is looked at in the next.

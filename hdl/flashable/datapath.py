@@ -127,13 +127,12 @@ class Datapath(wiring.Component):
             product = multiply(m, f"lane_{lane}", operand, weight, schedule.dsp)
             product = _through(m, f"lane_{lane}_product", product, 1)
             # The steps after the one that ends a unit belong to the next.
-            is_early = (
-                Cat(_ends_unit(before.kind) for before in list(self.word)[:lane]).any() if lane else None
-            )
-            if is_early is not None:
-                is_early = _through(m, f"lane_{lane}_is_early", is_early, 3)
+            if lane:
+                ended = Cat(*(_ends_unit(before.kind) for before in list(self.word)[:lane])).any()
+                is_early = _through(m, f"lane_{lane}_is_early", ended, 3)
                 early.append(Mux(is_early, product, 0))
-            own.append(product if is_early is None else Mux(is_early, 0, product))
+                product = Mux(is_early, 0, product)
+            own.append(product)
 
         control = Cat(Mux(issue, kind, 0), issue)
         for stage in range(3 + schedule.tree_cycles):

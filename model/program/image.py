@@ -1,6 +1,7 @@
 """A program as the words that are written into a core, ending in the check that lets it switch to them."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ from ...support.limits import MAX_LANES
 from ..arithmetic import input_one, input_range, signed_bits
 from ..raw import RawPort
 from .capacity import CHECK_WORDS, HIGH_BYTE_SHIFT, Capacity, check_rows, power_of_two
-from .records import records_of
+from .records import Record, records_of
 from .steps import KIND_BITS, Program
 
 # The check is a CRC with the polynomial x^31 + x^13 + 1, which takes one LUT for each bit of a word.
@@ -117,7 +118,25 @@ class ImageFormat:
         capacity = self.capacity
         built_in = capacity.arithmetic, capacity.inputs, capacity.classes, capacity.input_bits, capacity.terms
         described = self.step_fields, self.record_fields, self.lanes, built_in, dict(self.interface)
-        return int.from_bytes(hashlib.sha256(msgspec.json.encode(described)).digest()) % (1 << CHECK_BITS) | 1
+        return (
+            int.from_bytes(hashlib.sha256(msgspec.json.encode(described)).digest()) % (1 << CHECK_BITS)
+            | 1 << CHECK_BITS - 1
+        )
+
+    def first_check(self, word: Any) -> Any:
+        """The check after the write to address 0, which starts it afresh, on an integer or in gateware.
+
+        That word is the record of the constant one. Comparing it takes less logic than absorbing it.
+        """
+        mask = (1 << self.word_bits) - 1
+        free = _packed(defaultdict(int, one_shift=-1), self.record_fields) & mask
+        usual = _packed(self._record_of_one(defaultdict(int, compares=1)), self.record_fields) & mask
+        return self.seed ^ (word & mask - free != usual) ^ word & free
+
+    def _record_of_one(self, record: Record) -> Record:
+        """It must pass for any value of the port, which may be wider than the model's inputs."""
+        record["least"] = input_range(self.capacity.input_bits)[0]
+        return record
 
     def words(self, program: Program, raw: RawPort | None = None) -> list[int]:
         """The word for every address, in order."""
@@ -141,10 +160,8 @@ class ImageFormat:
 
     def _unchecked(self, program: Program, raw: RawPort | None) -> list[Burst]:
         records, mask = [], (1 << self.word_bits) - 1
-        for number, record in enumerate(records_of(program, raw)):
-            if not number and "least" in record:
-                # The constant one must pass for any value of the port, which may be wider than the model's.
-                record["least"] = input_range(self.capacity.input_bits)[0]
+        one, *others = records_of(program, raw)
+        for record in self._record_of_one(one), *others:
             packed = _packed(record, self.record_fields)
             records += [packed >> part * self.word_bits & mask for part in range(self.record_stride)]
         steps = [
@@ -160,7 +177,7 @@ class ImageFormat:
         check, bits = self.seed, self.word_bits
         for first, words in bursts:
             for address, word in enumerate(words, first):
-                check = absorbed(check, word, address, bits)
+                check = absorbed(check, word, address, bits) if address else self.first_check(word)
         first, words = bursts[-1]
         for address in range(first + len(words), first + len(words) + CHECK_WORDS):
             # This word cancels what would enter the check, so that only zeros do.

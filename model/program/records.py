@@ -30,7 +30,7 @@ def records_of(program: Program, raw: RawPort | None = None) -> list[Record]:
 def _encoded(feature: Feature, network: Network) -> dict[str, int]:
     match feature:
         case One():
-            return {"compares": 1, "least": network.input_range[0]}
+            return {"compares": 1}
         case Flag():
             return {"compares": 1, "least": 1}
         case Threshold():
