@@ -13,6 +13,7 @@ from typing import Any, TextIO
 import cocotb
 from cocotb.clock import Clock
 from cocotb.queue import Queue
+from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge, SimTimeoutError, Timer, with_timeout
 from cocotbext.axi import (
     AxiLiteBus,
@@ -99,8 +100,8 @@ class Bench:
         except SimTimeoutError:
             raise Fault(f"the core hangs: it {failure} in {self.patience // PERIOD:,} cycles") from None
 
-    def queue(self, beats: Any, when_sent: Any = None) -> None:
-        self.source.send_nowait(AxiStreamFrame(beats, tx_complete=when_sent))
+    def queue(self, beats: Any) -> None:
+        self.source.send_nowait(AxiStreamFrame(beats))
 
     async def send(self, beats: Beats) -> None:
         self.queue(beats)
@@ -147,19 +148,26 @@ class Bench:
         await sender
 
     async def time_rows(self, rows: Sequence[Beats]) -> None:
-        offered: list[Any] = []
+        taken = cocotb.start_soon(self.time_of_beat(len(rows[0])))
         for beats in rows[:-1]:
-            self.queue(beats, offered.append)
+            self.queue(beats)
         if at_once := self.setup.cycles_per_row < _LONG_ROW:
             await self.send(rows[-1])
         answers = [await self.receive()]
         if not at_once:
             await self.send(rows[-1])
         answers += [await self.receive() for _ in rows[1:]]
-        if not offered:
+        if not taken.done():
             raise Fault("the core answered before it had a whole row")
         ends = [answer.sim_time_end // PERIOD for answer in answers]
-        self.note("timing", ends[-1] - ends[-2], ends[0] - offered[0].sim_time_end // PERIOD - 1)
+        self.note("timing", ends[-1] - ends[-2], ends[0] - taken.result() // PERIOD)
+
+    async def time_of_beat(self, count: int) -> int:
+        """When the core takes the last of the next so many beats."""
+        while count:
+            await RisingEdge(self.dut.clk)
+            count -= self.dut.s_axis_tvalid.value == 1 and self.dut.s_axis_tready.value == 1
+        return int(get_sim_time("step"))
 
     async def reset_in_mid_row(self, beats: Beats) -> None:
         """One row is being worked on, and half of the next has come in."""
@@ -183,7 +191,8 @@ class Bench:
         await flowing
         await self.send(last_old)
         await self.within_time(self.source.wait(), "took no row")
-        await RisingEdge(self.dut.clk)
+        # A row of one beat has begun only once that has left the core's input register.
+        await ClockCycles(self.dut.clk, 2)
         await self.switch()
         self.queue(reload.new_rows[0])
         await self.receive()

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from ...model import Model, Network
 from ...model.program import Capacity, Fill
 from ..lib.arithmetic import NO_COLLISIONS, counter, register, wire
-from ..lib.streams import Core, Packing
+from ..lib.streams import Core, Packing, connect_through_register
 from .banks import Banks, load_port
 from .datapath import Datapath
 from .front_end import FrontEnd
@@ -53,7 +53,7 @@ class FlashableCore(Core):
         self.capacity, self.image, self.addresses = layout.capacity, layout.image, layout.image.addresses
         self.read_back = read_back or not self.capacity.arithmetic
         ports = {"load": In(load_port(self.image, self.read_back))}
-        if fill != "none" or not self.capacity.arithmetic:
+        if not layout.holds_a_beat:
             ports["ends_row"] = Out(1)
         if fill != "none":
             ports["trial"] = In(TRIAL_PORT)
@@ -66,11 +66,15 @@ class FlashableCore(Core):
         m.submodules.front_end = front_end = FrontEnd(self.image, self.packing, layout.schedule.dsp)
         m.submodules.datapath = path = Datapath(layout.schedule, self.image)
         wiring.connect(m, wiring.flipped(self.load), banks.load)
-        wiring.connect(m, wiring.flipped(self.s_axis), front_end.s_axis)
+        if layout.holds_a_beat:
+            connect_through_register(m, self.s_axis, front_end.s_axis)
+        else:
+            wiring.connect(m, wiring.flipped(self.s_axis), front_end.s_axis)
+            m.d.comb += self.ends_row.eq(front_end.ends_row)
         wiring.connect(m, front_end.records, banks.records)
 
         rows_in = Signal(_ROW_COUNT_BITS)
-        with m.If(self.s_axis.tvalid & self.s_axis.tready & front_end.ends_row):
+        with m.If(front_end.s_axis.tvalid & front_end.s_axis.tready & front_end.ends_row):
             m.d.sync += rows_in.eq(rows_in + 1)
         rows_made = self._count_made(m, front_end, rows_in)
         rows_read = self._run_program(m, banks.steps, path, rows_made)
@@ -80,8 +84,6 @@ class FlashableCore(Core):
             front_end.may_start.eq(((rows_in[:2] ^ rows_read) != 2) & ~self.load.busy),
             banks.drained.eq((rows_in == rows_out) & front_end.between_rows),
         ]
-        if "ends_row" in members:
-            m.d.comb += self.ends_row.eq(front_end.ends_row)
         if "trial" in members:
             trial = self.trial
             m.d.comb += [banks.use_spare.eq(trial.use_spare), banks.trusted.eq(trial.trusted)]
@@ -155,7 +157,5 @@ class FlashableCore(Core):
             if capacity.classes == 2 or not capacity.arithmetic:
                 with m.If(is_first & path.is_last_score):
                     m.d.sync += winner.eq(~path.score[-1] & path.score.any())
-        blocked = path.score_valid & m_axis.tvalid
-        # Unless scores can come in every cycle, the pipeline's enable need not depend on an input pin.
-        m.d.comb += path.advance.eq(~(blocked & ~m_axis.tready if path.schedule.pace == 1 else blocked))
+        m.d.comb += path.advance.eq(~(path.score_valid & m_axis.tvalid & ~m_axis.tready))
         return rows_out

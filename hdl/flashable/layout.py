@@ -40,6 +40,11 @@ class CoreLayout:
         return self.capacity.program(network, self.image.lanes, raw, self.fill)
 
     @property
+    def holds_a_beat(self) -> bool:
+        """Whether inputs pass a register. The link and the learner must see each row end, so theirs do not."""
+        return self.capacity.arithmetic is not None and self.fill == "none"
+
+    @property
     def capacity_text(self) -> str:
         return (
             f"{self.capacity.steps:,} steps and {self.capacity.operands - 1:,} operands; "
@@ -57,7 +62,9 @@ class CoreLayout:
 
     @cached_property
     def latency(self) -> int:
-        return self.schedule.latency(self.program)
+        last = self.program.network.inputs - 1
+        held = sum(max(operand.reads, default=0) == last for operand in self.program.operands)
+        return self.schedule.latency(self.program) + held * self.holds_a_beat
 
 
 def weight_image(

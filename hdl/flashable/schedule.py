@@ -59,7 +59,7 @@ class Schedule:
     @property
     def first_pace(self) -> int:
         """The cycles between a term's first unit, which needs no multiplier, and the next."""
-        return _BIT_SERIAL_CYCLES[0] if self.bit_serial else min(self.pace, 2)
+        return _BIT_SERIAL_CYCLES[0] if self.bit_serial else 1
 
     @property
     def scaler_cycles(self) -> int:

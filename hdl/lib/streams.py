@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from amaranth import Cat, Const, Module, Value
+from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -25,6 +25,14 @@ def axi_stream(width: int, *, last: bool = False) -> wiring.Signature:
     """An AXI4-Stream as its sender sees it."""
     members = {"tdata": Out(width), "tvalid": Out(1), "tready": In(1)}
     return wiring.Signature(members | {"tlast": Out(1)} if last else members)
+
+
+def connect_through_register(m: Module, source: Any, sink: Any) -> None:
+    """One beat waits here, so an idle stream is always ready, however long the `sink` holds each beat."""
+    held = Signal(len(source.tdata), name="held_beat", reset_less=True)
+    m.d.comb += [source.tready.eq(sink.tready | ~sink.tvalid), sink.tdata.eq(held)]
+    with m.If(source.tready):
+        m.d.sync += [sink.tvalid.eq(source.tvalid), held.eq(source.tdata)]
 
 
 @dataclass(frozen=True, kw_only=True)
