@@ -1,0 +1,41 @@
+"""A network in a few words and counts, for the data sheet, the report and `pisigma inspect`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..support.wording import counted
+from .network import Network, Term
+
+_NOUNS = {"scaled": "scaled input"}
+_MOST_FORMS = 3
+
+
+def feature_counts(network: Network) -> dict[str, int]:
+    """How many features have a weight, by their kind in the model file. The constant one is left out."""
+    read = (network.features[number] for number in network.read_features if number)
+    return dict(Counter(str(feature.__struct_config__.tag) for feature in read))
+
+
+def features_text(network: Network) -> str:
+    counts = feature_counts(network)
+    return ", ".join(counted(count, _NOUNS.get(kind, kind)) for kind, count in counts.items()) or "none"
+
+
+def orders_of(terms: Sequence[Term]) -> str:
+    """Such as `1 + 2/8`: a term of order 1, and one of order 2 that is divided by 8."""
+    return " + ".join(f"{len(term.units)}{divisor_of(term)}" for term in terms)
+
+
+def divisor_of(term: Term) -> str:
+    return f"/{1 << term.shift}" if term.shift else ""
+
+
+def terms_text(network: Network) -> str:
+    """The orders of the outputs' terms. Outputs that are alike are named together."""
+    forms, outputs = Counter(map(orders_of, network.outputs)), len(network.outputs)
+    terms = [term for own in network.outputs for term in own]
+    if len(forms) > _MOST_FORMS:
+        highest = max(len(term.units) for term in terms)
+        return f"{len(terms):,} of order up to {highest}, over {outputs:,} scores"
+    text = "; ".join(f"order {form}, for {counted(count, 'score')}" for form, count in forms.items())
+    return text + " (/n: the term is divided by n)" * any(term.shift for term in terms)
