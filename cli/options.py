@@ -44,7 +44,7 @@ def given_options(names: Iterable[str]) -> dict[str, Any]:
 
 
 def _checked_lanes(context: click.Context, option: click.Parameter, lanes: int) -> int:
-    from ..hdl.flashable.schedule import MAX_LANES
+    from ..support.limits import MAX_LANES
 
     require_between("--lanes", lanes, 1, MAX_LANES)
     return lanes
