@@ -2,13 +2,40 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from itertools import pairwise
 
-from ...model import Category, InputError, Model, Number
+from msgspec.structs import replace
+
+from ...model import (
+    Category,
+    Encoder,
+    Feature,
+    Flag,
+    InputError,
+    Model,
+    Network,
+    Number,
+    One,
+    Scaled,
+    Threshold,
+)
+from ...model.arithmetic import input_one, signed_range
 from ...support.templates import templates_beside
 
 DEFAULT_PREFIX = "pisigma"
+# The narrowest first. Signed values never get `uint16_t`, which a 16-bit `int` would compare wrongly.
+_TYPES = {
+    "int8_t": signed_range(8),
+    "uint8_t": range(2**8),
+    "int16_t": signed_range(16),
+    "uint16_t": range(2**16),
+    "int32_t": signed_range(32),
+}
+# The logarithm of any int32 is exact with so many bits after the point.
+_LOG_POINT = 30
 
 
 def c_header(model: Model, prefix: str = DEFAULT_PREFIX) -> str:
@@ -18,47 +45,154 @@ def c_header(model: Model, prefix: str = DEFAULT_PREFIX) -> str:
             f"the name {prefix!r} must start with a letter and have at most 32 letters and digits, "
             "with single underscores between them"
         )
-    shape, columns = model.shape, model.encoder.columns
-    takes_integers = all(_exact_in_integers(column) for column in columns if isinstance(column, Number))
+    network, encoder = model.network.without_idle_parts(), model.encoder
+    kinds, places = _feature_tables(network, prefix)
+    integer_codes = [int(code) for code in encoder.missing if _is_int32(code)]
+    takes_integers = all(_exact_in_integers(column, bool(integer_codes)) for column in encoder.numbers)
     levels = (
         f"{{{index}, {code}, {_text(level)}}}"
-        for index, column in enumerate(columns)
+        for index, column in enumerate(encoder.columns)
         if isinstance(column, Category)
         for code, level in enumerate(column.levels)
     )
-    units = model.network.weights.reshape(-1, shape.fan_in).tolist()
+    uses = {
+        "minus": any(column.minus is not None for column in encoder.numbers),
+        "logarithm": any(column.logarithm for column in encoder.numbers),
+        "flags_missing": any(column.flags_missing for column in encoder.numbers),
+    }
+    options = _column_options(encoder, [name for name, used in uses.items() if used])
+    columns = list(zip(encoder.columns, options, strict=True))
     template = templates_beside(__file__).get_template("header.h.jinja")
     return template.render(
         p=prefix,
-        shape=shape,
+        network=network,
         target=model.target,
-        orders=_braced(shape.orders),
-        weights=[textwrap.fill(_braced(unit), 100, subsequent_indent=" " * 9) for unit in units],
-        encodings=list(map(_encoding, columns)),
-        integer_encodings=list(map(_integer_encoding, columns)) if takes_integers else [],
+        flag_on=input_one(encoder.input_bits),
+        kinds=kinds,
+        features=len(places),
+        tables=_term_tables(network, places),
+        uses=uses,
+        missing=list(map(float, encoder.missing)),
+        integer_missing=integer_codes,
+        encodings=[_braced([*_encoding(column), *own]) for column, own in columns],
+        integer_encodings=[
+            _braced([*_integer_encoding(column, bool(integer_codes)), *own])
+            for column, own in columns
+            if takes_integers
+        ],
+        log_point=_LOG_POINT,
         levels=list(levels),
-        column_names=map(_text, model.encoder.names),
+        column_names=map(_text, encoder.names),
         class_names=map(_text, model.target.classes),
+        array=_array,
+        type_of=_type_of,
     )
 
 
-def _exact_in_integers(column: Number) -> bool:
-    """Whether the column held integers, and 64-bit integers and doubles both encode any int32 exactly."""
-    gain, _, shift = column.integer_form()
-    short_centre = abs(column.centre) < 2**32 and Fraction(column.centre).denominator <= 2**20
-    return column.integers is not None and short_centre and gain < 2**24 and shift < 40
+def _lowered(feature: Feature, one: int, prefix: str) -> tuple[str, dict[str, int]]:
+    """Each kind of feature as a C expression, and its entry `i` in each table that the expression reads."""
+    match feature:
+        case One():
+            return str(one), {}
+        case Scaled():
+            value = "inputs[input[i]]"
+            shifted = f"{prefix}_shift({value}, {feature.shift})" if feature.shift else value
+            return shifted, {"input": feature.input}
+        case Flag():
+            return f"inputs[input[i]] > 0 ? {one} : 0", {"input": feature.input}
+        case Threshold():
+            return f"inputs[input[i]] > above[i] ? {one} : 0", {
+                "input": feature.input,
+                "above": feature.above,
+            }
 
 
-def _encoding(column: Number | Category) -> str:
+def _feature_tables(
+    network: Network, prefix: str
+) -> tuple[list[tuple[str, int, dict[str, list[int]]]], dict[int, int]]:
+    """Each expression with its count and its tables, and where each feature that has a weight then stands."""
+    alike: dict[str, dict[int, dict[str, int]]] = defaultdict(dict)
+    for number in network.read_features or [0]:
+        expression, entries = _lowered(network.features[number], network.arithmetic.one, prefix)
+        alike[expression][number] = entries
+    kinds = []
+    for expression, members in alike.items():
+        rows = list(members.values())
+        kinds.append((expression, len(rows), {name: [row[name] for row in rows] for name in rows[0]}))
+    numbers = (number for members in alike.values() for number in members)
+    return kinds, {number: place for place, number in enumerate(numbers)}
+
+
+def _term_tables(network: Network, places: dict[int, int]) -> dict[str, list[int]]:
+    """The finest terms come first. Shifting the score after each is exact, and needs no wider integer."""
+    outputs = [sorted(terms, key=lambda term: -term.shift) for terms in network.outputs]
+    units = [unit for terms in outputs for term in terms for unit in term.units]
+    shifts = [a - b for terms in outputs for a, b in pairwise([*(term.shift for term in terms), 0])]
+    return {
+        "terms": list(map(len, outputs)),
+        "orders": [len(term.units) for terms in outputs for term in terms],
+        **({"shifts": shifts} if any(shifts) else {}),
+        "lengths": list(map(len, units)),
+        # C has no empty array.
+        "operands": [places[feature] for unit in units for feature in unit] or [0],
+        "weights": [weight for unit in units for weight in unit.values()] or [0],
+    }
+
+
+def _column_options(encoder: Encoder, used: Sequence[str]) -> list[list[int]]:
+    """The `used` options of each column, as integers."""
+    place = {None: -1} | {name: index for index, name in enumerate(encoder.names)}
+    return [
+        [
+            place[getattr(column, name, None)] if name == "minus" else int(getattr(column, name, False))
+            for name in used
+        ]
+        for column in encoder.columns
+    ]
+
+
+def _encoding(column: Number | Category) -> list[float]:
     if isinstance(column, Category):
-        return _braced([len(column.levels), 0.0, 0.0, 0.0])
-    return _braced([0, float(column.centre), float(column.scale), float(column.median)])
+        return [len(column.levels), 0.0, 0.0, 0.0]
+    return [0, float(column.centre), float(column.scale), float(column.median)]
 
 
-def _integer_encoding(column: Number | Category) -> str:
-    return _braced(
-        [len(column.levels), 0, 0, 0] if isinstance(column, Category) else [0, *column.integer_form()]
+def _integer_encoding(column: Number | Category, with_median: bool) -> list[int]:
+    if isinstance(column, Category):
+        return [len(column.levels), 0, 0, 0, *[0] * with_median]
+    return [0, *_integer_form(column), *[int(column.median)] * with_median]
+
+
+def _integer_form(column: Number) -> tuple[int, int, int]:
+    """That of the column, or of its logarithm in fixed point."""
+    point = 2.0**_LOG_POINT if column.logarithm else 1
+    return replace(column, centre=column.centre * point, scale=column.scale / point).integer_form()
+
+
+def _exact_in_integers(column: Number, may_be_missing: bool) -> bool:
+    """Whether the column held integers, and 64-bit integers and doubles both encode any int32 exactly."""
+    if column.integers is None or (may_be_missing and not _is_int32(column.median)):
+        return False
+    centre_bits, point, gain_bits, most_shift = (
+        (10, _LOG_POINT, 12, 62) if column.logarithm else (32, 20, 24, 39)
     )
+    if abs(column.centre) >= 2**centre_bits or Fraction(column.centre).denominator > 2**point:
+        return False
+    gain, _, shift = _integer_form(column)
+    return gain < 2**gain_bits and shift <= most_shift
+
+
+def _is_int32(number: float) -> bool:
+    return number == int(number) and int(number) in _TYPES["int32_t"]
+
+
+def _type_of(values: Sequence[int]) -> str:
+    return next(name for name, held in _TYPES.items() if min(values) in held and max(values) in held)
+
+
+def _array(name: str, values: Sequence[int], indent: int = 4) -> str:
+    text = f"static const {_type_of(values)} {name}[] = {_braced(values)};"
+    return textwrap.fill(text, 110, initial_indent=" " * indent, subsequent_indent=" " * (indent + 4))
 
 
 def _text(text: str) -> str:

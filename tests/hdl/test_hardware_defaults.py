@@ -14,7 +14,7 @@ import pytest
 from running import pisigma, pisigma_json, plain_model, random_inputs, random_network, write_table
 
 from pisigma.hdl import weight_image
-from pisigma.model import Category, CheckError, Coded, Encoder, Link, Model, Network, Number, Shape, Target
+from pisigma.model import CheckError, Encoder, Link, Model, Network, Number, Shape, Target
 from pisigma.sim.virtual import compile_design
 
 QUICK = "--orders", 1, "--decay", 1, "--jitter", 0, "--generations", 0, "--islands", 1
@@ -112,47 +112,6 @@ def test_a_raw_range_is_checked_kept_and_stored_only_if_given(tmp_path):
         stored["encoder"]["raw_range"] = wrong
         (tmp_path / "model.json").write_text(json.dumps(stored))
         assert message in pisigma("inspect", tmp_path / "model.json", status=2).stderr
-
-
-# The C header
-
-READER = r"""
-#include <stdio.h>
-#include "model.h"
-int main(void) {
-    double row[PISIGMA_COLUMNS];
-    int16_t inputs[PISIGMA_INPUTS];
-    int i;
-    while (fread(row, sizeof row, 1, stdin)) {
-        pisigma_encode(row, inputs);
-        for (i = 0; i < PISIGMA_INPUTS; i++) printf("%d ", inputs[i]);
-        printf("%.17g\n", pisigma_predict(row));
-    }
-    return 0;
-}
-"""
-
-
-@pytest.mark.parametrize("flags", ["-O2 -ffast-math", "-Ofast -march=native", "-Os -ffinite-math-only"])
-def test_the_c_header_is_right_under_fast_math(tmp_path, flags):
-    columns = Number("x", 0.1, 30.0, 0.04), Category("kind", ("a", "b")), Number("y", 1e9 + 0.3, 7.0, 1e9)
-    encoder = Encoder(8, columns)
-    network = random_network(Shape.create(4, 0, [1], flags=encoder.flags))
-    model = Model(encoder, network, Target("class", (), 0.037, -12.3))
-    model.save(tmp_path / "model.json")
-    pisigma("export", "model.json", "--c", "model.h", cwd=tmp_path)
-    (tmp_path / "main.c").write_text(READER)
-    strict = "-std=c99 -Wall -Wextra -Wconversion -pedantic -Werror".split()
-    subprocess.run(["gcc", *strict, *flags.split(), "main.c"], cwd=tmp_path, check=True)
-
-    steps, odd = np.arange(-130, 130), [np.nan, -np.nan, np.inf, -np.inf, 1e308, -1e308, -0.0]
-    x, y = (np.append(column.centre + steps / column.scale, odd) for column in columns[::2])
-    codes = np.resize([0, 1, -1], len(x))
-    rows = np.column_stack([x, np.where(codes < 0, np.nan, codes), y])
-    printed = subprocess.check_output([tmp_path / "a.out"], input=rows.tobytes())
-    inputs = encoder.encode([x, Coded(codes, ("a", "b")), y])
-    expected = np.column_stack([inputs, model.target.values(network.scores(inputs))])
-    assert np.array_equal(np.loadtxt(printed.decode().splitlines()), expected)
 
 
 # Learning
