@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from pisigma.model import Network, Shape, decide
+from pisigma.model import DenseNetwork, Network, Shape, decide
 
 # Test accuracy in % and LUT4s from Yosys 0.71, of untuned combinational designs on 4-bit inputs, argmax
 # included. They were recorded once on the same splits. TreeLUT is not on PyPI, so it is not run here.
@@ -76,7 +76,7 @@ def _linear(strength, bits, train, labels):
     weights = np.rint(slopes * scale)
     shape = Shape.create(train.shape[1], len(fitted.classes_), [1], weight_bits=8, input_bits=_BITS)
     biases = np.rint((fitted.intercept_ * scale - weights @ means) / shape.one)
-    network = Network(shape, np.column_stack([biases.clip(-128, 127), weights])[:, None])
+    network = DenseNetwork(shape, np.column_stack([biases.clip(-128, 127), weights])[:, None]).sparse()
     return lambda rows: rows @ weights.T + biases * shape.one, network
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from amaranth import Const, Module, Value, signed
 
-from ..model import Encoder, Model, Target
+from ..model import Encoder, InputError, Model, Target
 from ..model.raw import RawPort
 from .flashable.core import FlashableCore
 from .lib.arithmetic import register, saturate, wire
@@ -19,10 +19,15 @@ def RawInputs(core: Core, encoder: Encoder) -> Core:
 
     A flashable core's scaling is part of what is flashed, so that core is made anew with `raw_inputs`.
     """
-    if not isinstance(core, FlashableCore):
+    if core.packing.whole_rows:
         return ConstantScaling(core, RawPort(encoder))
-    network, schedule = core.layout.program.network, core.layout.schedule
+    if not isinstance(core, FlashableCore):
+        raise InputError("RawInputs needs the core itself; put it inside AxiLite, not around it")
+    # Amaranth would warn that the core which is replaced was never elaborated.
+    core._MustUse__silence = True
+    network, schedule, room = core.layout.program.network, core.layout.schedule, core.capacity
     model = core.model or Model(encoder, network, Target("", tuple(map(str, range(network.classes)))))
+    model = replace(model, encoder=encoder, capacity=(room.steps, room.operands - 1))
     return FlashableCore(
         model, lanes=schedule.lanes, dsp=schedule.dsp, read_back=core.read_back, raw_inputs=True
     )

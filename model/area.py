@@ -65,7 +65,8 @@ def _part_of(network: Network) -> Network:
     share *= len(network.outputs) / len(outputs)
     fewer = [terms[:: max(int(1 / share), 1)] for terms in outputs]
     share *= sum(map(len, outputs)) / sum(map(len, fewer))
-    last = len(network.features) * share
+    read = network.read_features
+    last = read[min(int(len(read) * share), len(read) - 1)]
 
     def shorter(term: Term) -> Term:
         return Term(

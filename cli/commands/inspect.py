@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 @lanes_option
 @dsp_option
 @click.option("--frozen", is_flag=True, help="Put the frozen core at the top of --json, as --max-luts does.")
+@click.option("--raw-inputs", is_flag=True, help="Include the flashable core's scaling of integer columns.")
 @json_option
-def command(model_file: str, lanes: int, dsp: bool, frozen: bool, as_json: bool) -> None:
+def command(model_file: str, lanes: int, dsp: bool, raw_inputs: bool, frozen: bool, as_json: bool) -> None:
     """Describe MODEL, and estimate the size and speed of both cores on an iCE40, with no synthesis.
 
     \b
@@ -26,48 +27,54 @@ def command(model_file: str, lanes: int, dsp: bool, frozen: bool, as_json: bool)
       pisigma inspect out/model.json --lanes 4
     """
     from ...hdl.flashable.area import flashable_estimate
+    from ...hdl.options import CoreOptions
     from ...model import Model
     from ...model.area import frozen_estimate
+    from ...model.summary import feature_counts, features_text, terms_text
     from ...support.wording import counted, listed
 
     model = Model.load(model_file)
     shape, network, classes = model.shape, model.network, list(model.target.classes)
-    cores = {"flashable": flashable_estimate(shape, lanes, dsp), "frozen": frozen_estimate(network)}
-    core = (
-        "frozen" if frozen or ("max_luts" in model.history.settings and lanes == 1 and dsp) else "flashable"
-    )
+    layout = CoreOptions(lanes=lanes, dsp=dsp, raw_inputs=raw_inputs).layout(model)
+    cores = {"flashable": flashable_estimate(layout), "frozen": frozen_estimate(network)}
+    trained_frozen = "max_luts" in model.history.settings and lanes == 1 and dsp and not raw_inputs
+    core = "frozen" if frozen or trained_frozen else "flashable"
     result = {
         "task": "classify" if model.task.classifies else "regress",
         "label": model.target.name,
         "classes": classes,
         "columns": model.encoder.names,
-        "inputs": shape.inputs,
-        "input_bits": shape.input_bits,
+        "inputs": network.inputs,
+        "input_bits": network.input_bits,
         "links": len(shape.links),
+        "features": feature_counts(network),
         "orders": list(shape.orders),
+        "terms": [
+            [{"order": len(term.units), "shift": term.shift} for term in terms] for terms in network.outputs
+        ],
         "weights": shape.weights,
         "nonzero_weights": network.nonzero_weights,
         "weight_bits": shape.weight_bits,
         "weight_bytes": shape.weight_bytes,
+        "steps": layout.program.steps,
+        "operands": len(layout.program.operands),
+        "capacity": {"steps": layout.capacity.steps, "operands": layout.capacity.operands - 1},
         "core": core,
         **asdict(cores[core]),
         **{name: asdict(estimate) for name, estimate in cores.items()},
     }
     answer = f"one of {len(classes):,} classes: {listed(classes)}" if model.task.classifies else "a number"
-    links = f", and {counted(len(shape.links), 'link')}" if shape.links else ""
-    options = f" (--lanes {lanes}{'' if dsp else ' --no-dsp'})"
+    options = f" (--lanes {lanes}{' --no-dsp' * (not dsp)}{' --raw-inputs' * raw_inputs})"
     summary = [
         ("Predicts", f"{listed([model.target.name])}, {answer}"),
         ("Columns", f"{len(model.encoder.names):,}: {listed(model.encoder.names)}"),
-        ("Inputs", f"{shape.inputs:,} of {counted(shape.input_bits, 'bit')}{links}"),
-        ("Orders", f"{','.join(map(str, shape.orders))}, for {counted(shape.outputs, 'score')}"),
-        (
-            "Weights",
-            f"{counted(shape.weight_bytes, 'byte')}: {shape.weights:,} of {shape.weight_bits} bits, "
-            f"{network.nonzero_weights:,} not zero",
-        ),
+        ("Inputs", f"{network.inputs:,} of {counted(network.input_bits, 'bit')}"),
+        ("Features", features_text(network)),
+        ("Terms", terms_text(network)),
+        ("Weights", f"{network.nonzero_weights:,} not zero, of {network.arithmetic.weight_bits} bits"),
         ("Flashable", _described(cores["flashable"]) + options),
-        ("Frozen", _described(cores["frozen"])),
+        ("Capacity", layout.capacity_text),
+        ("Frozen", _described(cores["frozen"]) + " (without the scaling)" * raw_inputs),
     ]
     show(result, summary, as_json)
 

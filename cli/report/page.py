@@ -13,13 +13,14 @@ from matplotlib.figure import Figure
 
 from ...hdl.options import CoreOptions
 from ...model import Model
+from ...model.summary import features_text, terms_text
 from ...sim.verify import Verdict
 from ...support.plots import as_svg, styled
 from ...support.templates import templates_beside
 from ...support.wording import counted
 from ...trainer.data.dataset import Dataset
 from ..scoring import surprise_lines
-from .diagram import diagram
+from .diagram import diagram, output_rows
 from .pictures import boundary, weight_map
 from .quality import assess
 from .resources import cores
@@ -64,7 +65,11 @@ def report_html(
             title=Path(title).name,
             version=version("pisigma"),
             model=model,
-            shape=model.shape,
+            network=model.network,
+            features=features_text(model.network),
+            terms=terms_text(model.network),
+            outputs=output_rows(model),
+            capacity=None if core and core.frozen else (core or CoreOptions()).layout(model).capacity_text,
             history=model.history,
             quality=quality,
             scored_on=scored_on,

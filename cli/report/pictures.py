@@ -6,7 +6,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ...model import Category, Coded, Model, Number, Values
+from ...model import Category, Coded, Feature, Model, Number, Threshold, Values
+from ...model.summary import divisor_of
 from ...support.plots import BLUE, GREY, INK, ORANGE, plot
 from ...trainer.data.dataset import Dataset
 from ..answers import answers_for
@@ -21,43 +22,57 @@ _GRID, _GRID_WORK = 360, 1e8
 
 
 def feature_names(model: Model) -> list[str]:
-    """What each of a unit's weights multiplies. A link's threshold is in its column's own units."""
+    """What weights multiply. A threshold is in its column's own units."""
     names, columns = model.encoder.input_names, model.encoder.input_columns
-    links = [
-        f"{column.name} ≥ {column.centre + (link.threshold + 1) / column.scale:.4g}"
-        if isinstance(column := columns[link.source], Number)
-        else f"link on {names[link.source]}"
-        for link in model.shape.links
-    ]
-    return ["bias", *names, *links]
+
+    def named(feature: Feature) -> str:
+        if not (isinstance(feature, Threshold) and isinstance(column := columns[feature.input], Number)):
+            return feature.name(names)
+        compared = column.name if column.logarithm else names[feature.input]
+        return f"{compared} ≥ {_least_value(column, feature.above + 1):.4g}"
+
+    return list(map(named, model.network.features))
+
+
+def _least_value(column: Number, encoded: int) -> float:
+    """The least value, or difference, that is encoded as this input."""
+    value = column.centre + encoded / column.scale
+    return (1 + value % 1) * 2.0 ** min(value // 1, 1000) if column.logarithm else value
 
 
 def output_names(model: Model) -> tuple[str, ...]:
-    return model.target.classes if model.shape.outputs > 1 else (model.target.name,)
+    return model.target.classes if model.task.outputs > 1 else (model.target.name,)
 
 
 def weight_map(model: Model) -> tuple[Figure, bool]:
     """The figure, and whether it has room for every weight. If not, it takes evenly spaced ones."""
-    shape, limit = model.shape, model.shape.weight_range.stop
-    weights = model.network.weights.reshape(-1, shape.fan_in)
-    rows = len(weights)
-    down, across = (-(-side // _MAX_MAP_SIDE) for side in weights.shape)
-    if shape.outputs > 1:
-        names, each, side = [short(name) for name in output_names(model)], shape.units, "units of each class"
+    network, every_name = model.network, feature_names(model)
+    units, read, limit = (
+        list(network.units),
+        network.read_features or [0],
+        network.arithmetic.weight_range.stop,
+    )
+    rows, columns = len(units), len(read)
+    down, across = (-(-side // _MAX_MAP_SIDE) for side in (rows, columns))
+    weights = np.array([[unit.get(feature, 0) for feature in read[::across]] for unit in units[::down]])
+    if len(network.outputs) > 1:
+        names, side = [short(name) for name in output_names(model)], "units of each class"
+        counts = [sum(len(term.units) for term in terms) for terms in network.outputs]
     else:
-        names, each, side = (
-            [f"term {term + 1}" for term, units in enumerate(shape.terms) for _ in units],
-            1,
-            "",
-        )
-        names = [f"{name}, unit {unit + 1}" for unit, name in enumerate(names)]
-    features = [short(name) for name in feature_names(model)]
+        names = [
+            f"term {number}{f' ({divisor_of(term)})' if term.shift else ''}, unit {unit + 1}"
+            for number, term in enumerate(network.outputs[0], 1)
+            for unit in range(len(term.units))
+        ]
+        counts, side = [1] * rows, ""
+    ends = np.cumsum(counts)
+    features = [short(every_name[feature]) for feature in read]
     height, longest = float(np.clip(0.17 * rows, 0.7, 6.4)), max(map(len, features))
-    upright = (longest + 1) * shape.fan_in > 90
+    upright = (longest + 1) * columns > 90
     figure, axes = plot(8.4, height + 0.45 + 0.07 * longest * upright, grid=False)
-    extent = -0.5, shape.fan_in - 0.5, rows - 0.5, -0.5
+    extent = -0.5, columns - 0.5, rows - 0.5, -0.5
     image = axes.imshow(
-        weights[::down, ::across],
+        weights,
         "RdBu",
         vmin=-limit,
         vmax=limit,
@@ -67,17 +82,19 @@ def weight_map(model: Model) -> tuple[Figure, bool]:
     )
     shown = range(0, len(names), -(-len(names) // max(int(height / 0.15), 1)))
     axes.set_yticks(
-        [index * each + (each - 1) / 2 for index in shown], [names[index] for index in shown], fontsize=8
+        [ends[index] - (counts[index] + 1) / 2 for index in shown],
+        [names[index] for index in shown],
+        fontsize=8,
     )
-    shown = range(0, shape.fan_in, -(-shape.fan_in // _MAX_TICKS))
+    shown = range(0, columns, -(-columns // _MAX_TICKS))
     axes.set_xticks(shown, [features[index] for index in shown], rotation=90 * upright, fontsize=8)
     axes.set_ylabel(side if height > 1.3 else "")
-    if 1 < shape.outputs <= _MAX_TICKS:
-        axes.hlines(np.arange(each, rows, each) - 0.5, *extent[:2], color=GREY, linewidth=0.5)
-    if weights.size <= 120 and shape.fan_in <= 24:
+    if 1 < len(network.outputs) <= _MAX_TICKS:
+        axes.hlines(ends[:-1] - 0.5, *extent[:2], color=GREY, linewidth=0.5)
+    if weights.size <= 120 and columns <= 24:
         for (row, column), weight in np.ndenumerate(weights):
             colour = "white" if abs(int(weight)) > 0.55 * limit else INK
-            axes.text(column, row, str(weight), color=colour, ha="center", va="center", fontsize=8)
+            axes.text(column, row, str(weight or ""), color=colour, ha="center", va="center", fontsize=8)
     axes.spines[:].set_visible(True)
     figure.colorbar(
         image, ticks=[-limit, 0, limit - 1], pad=0.015, aspect=min(height, 3) * 8, shrink=min(3 / height, 1)
@@ -94,7 +111,7 @@ def boundary(model: Model, data: Dataset | None) -> Figure | None:
         data = data.take(plotted_rows(len(data)))
     seen = [None if data is None else _places(column, data.named([column.name])[0]) for column in columns]
     limits = [_limits(model, column, places) for column, places in zip(columns, seen, strict=True)]
-    side = int(np.clip((_GRID_WORK / model.shape.weights) ** 0.5, 60, _GRID))
+    side = int(np.clip((_GRID_WORK / max(model.network.nonzero_weights, 1)) ** 0.5, 60, _GRID))
     mesh = np.meshgrid(*(low + (np.arange(side) + 0.5) * (high - low) / side for low, high in limits))
     values = tuple(
         Coded(np.rint(places.ravel()).astype(np.int32), column.levels)
@@ -157,8 +174,11 @@ def _limits(model: Model, column: Number | Category, places: np.ndarray | None) 
     """The stretch that the rows cover, within the one that the encoding tells apart."""
     if isinstance(column, Category):
         return -0.5, len(column.levels) - 0.5
-    bounds = model.shape.input_range
-    low, high = (column.centre + end / column.scale for end in (bounds.start, bounds.stop))
+    bounds = model.network.input_range
+    low, high = (_least_value(column, end) for end in (bounds.start, bounds.stop))
+    for other in model.encoder.numbers:
+        if other.name == column.minus:
+            low, high = low + _least_value(other, bounds.start), high + _least_value(other, bounds.stop)
     if places is not None and len(known := places[np.isfinite(places)].clip(low, high)) and np.ptp(known):
         low, high = float(known.min()), float(known.max())
     return low - 0.06 * (high - low), high + 0.06 * (high - low)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...hdl.flashable.area import flashable_estimate
-from ...hdl.flashable.schedule import Schedule
 from ...hdl.options import CoreOptions
 from ...model import Model
 from ...model.area import Estimate, frozen_estimate
@@ -24,7 +23,7 @@ def cores(model: Model, written: CoreOptions | None, verdict: Verdict | None) ->
     """The core that was written, with the timing that was simulated, and then the usual others."""
     found: dict[str, CoreCost] = {}
     for options in [written, *_USUAL] if written else _USUAL:
-        if (name := _name(model, options)) not in found:
+        if (name := _name(options)) not in found:
             estimate = _estimate(model, options)
             if verdict and not found:
                 estimate = replace(estimate, cycles_per_row=verdict.cycles_per_row, latency=verdict.latency)
@@ -32,14 +31,13 @@ def cores(model: Model, written: CoreOptions | None, verdict: Verdict | None) ->
     return list(found.values())
 
 
-def _name(model: Model, options: CoreOptions) -> str:
+def _name(options: CoreOptions) -> str:
     if options.frozen:
         return "Frozen"
-    lanes = Schedule.of(model.shape, options.lanes, options.dsp).lanes
-    return f"Flashable, {counted(lanes, 'lane')}{'' if options.dsp else ', no DSP'}"
+    return f"Flashable, {counted(options.lanes, 'lane')}{'' if options.dsp else ', no DSP'}"
 
 
 def _estimate(model: Model, options: CoreOptions) -> Estimate:
     if options.frozen:
         return frozen_estimate(model.network)
-    return flashable_estimate(model.shape, options.lanes, options.dsp)
+    return flashable_estimate(options.layout(model))

@@ -51,11 +51,11 @@ def shapes_tried(history: History) -> list[Attempt]:
 
 def accuracy_against_area(model: Model, results: Sequence[Result], luts: int) -> Figure | None:
     """`results` are the model's and the baselines', and `luts` the estimate of its frozen core."""
-    shape, tried = model.shape, shapes_tried(model.history)
+    tried = shapes_tried(model.history)
     if not tried and not results:
         return None
     figure, axes = plot(height=3.4)
-    points = [(attempt.weights * shape.weight_bits / 8, attempt.score) for attempt in tried]
+    points = [(attempt.weights, attempt.score) for attempt in tried]
     front: list[tuple[float, float]] = []
     for point in sorted(points, key=lambda point: (point[0], -point[1])):
         if not front or point[1] > front[-1][1]:
@@ -72,7 +72,8 @@ def accuracy_against_area(model: Model, results: Sequence[Result], luts: int) ->
             drawstyle="steps-post",
             label="best for its size",
         )
-    own = shape.weights * shape.weight_bits / 8
+    # Shapes were compared before any weight became zero, so this model's zeros count too.
+    own = model.shape.weights
     axes.axvline(own, color=ORANGE, linewidth=1, linestyle=":", label="this model's size")
     if results:
         axes.plot(
@@ -81,12 +82,10 @@ def accuracy_against_area(model: Model, results: Sequence[Result], luts: int) ->
     if results[1:]:
         axes.axhline(results[1].value, color=GREY, linewidth=1, linestyle="--", label="linear baseline")
     sizes = [own, *(size for size, _ in points)]
-    axes.set(
-        xlim=(min(sizes) / 1.5, max(sizes) * 1.5), xlabel="bytes of weights in the flashable core's memory"
-    )
-    axes.set(ylabel="accuracy" if shape.task.classifies else "R²")
+    axes.set(xlim=(min(sizes) / 1.5, max(sizes) * 1.5), xlabel="weights in the shape, zeros included")
+    axes.set(ylabel="accuracy" if model.task.classifies else "R²")
     log_axis(axes, "x")
-    if shape.task.classifies:
+    if model.task.classifies:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     top = axes.twiny()
     top.set(xlim=[size * luts / own for size in axes.get_xlim()], xlabel="LUT4s of a frozen core, roughly")

@@ -5,13 +5,41 @@ import shlex
 from dataclasses import replace
 from html.parser import HTMLParser
 
+import msgspec
 import numpy as np
 import pytest
-from running import pisigma, pisigma_json, plain_model, random_inputs, random_network, write_table
+from running import (
+    pisigma,
+    pisigma_json,
+    plain_model,
+    random_inputs,
+    random_network,
+    random_sparse,
+    write_table,
+)
 
 from pisigma.cli.report import report_html
+from pisigma.hdl import FlashableCore
 from pisigma.hdl.options import CoreOptions
-from pisigma.model import Category, Coded, Encoder, Link, Model, Network, Number, Shape, Target, decide
+from pisigma.model import (
+    Arithmetic,
+    Category,
+    Coded,
+    DenseNetwork,
+    Encoder,
+    Flag,
+    Link,
+    Model,
+    Network,
+    Number,
+    One,
+    Scaled,
+    Shape,
+    Target,
+    Term,
+    Threshold,
+    decide,
+)
 from pisigma.model.history import Attempt, History
 from pisigma.sim.verify import Verdict
 from pisigma.trainer.data.dataset import Dataset
@@ -119,12 +147,72 @@ def test_a_model_alone_says_what_is_not_known():
         "Map of the weights",
         "The prediction over both columns",
     ]
-    assert page.row("Flashable, 1 lane")[3] == "18"
+    assert page.row("Flashable, 1 lane")[3] == str(FlashableCore(model_of(2, 3)).cycles_per_row)
+
+
+def uneven_model():
+    """Three scores with their own terms, on a difference, its missing flag and a logarithm."""
+    columns = (
+        Number("before", 0.0, 256.0, 0.0, (0, 99)),
+        Number("after", 1.0, 512.0, 0.0, (0, 99), flags_missing=True, minus="before"),
+        Number("size", 4.0, 1024.0, 9.0, (1, 99), logarithm=True),
+    )
+    features = One(), Scaled(0, 8), Scaled(1, 8), Flag(2), Scaled(3, 8), Threshold(1, 255), Threshold(3, 1535)
+    outputs = (
+        (Term(({0: 1, 5: 2},)), Term(({3: -4}, {2: 3, 6: 9}), 3)),
+        (Term(({2: 7},)),),
+        (Term(({5: 1}, {6: 1}, {4: -1}), 1),),
+    )
+    network = Network(
+        inputs=4,
+        input_bits=16,
+        classes=3,
+        arithmetic=Arithmetic.standard(),
+        features=features,
+        outputs=outputs,
+    )
+    return Model(Encoder(16, columns), network, Target("state", ("low", "mid", "top")))
+
+
+def test_the_report_shows_the_sparse_model_as_it_is():
+    page = Page(report_html(uneven_model(), title="t"))
+    assert page.row("Features") == ["2 scaled inputs, 1 flag, 2 thresholds"]
+    assert page.row("Weights")[0].startswith("9 that are not zero")
+    assert [page.row(name) for name in ("low", "mid", "top")] == [["1 + 2/8", "5"], ["1", "1"], ["3/2", "3"]]
+    assert {"after - before ≥ 1.5", "size ≥ 48", "after missing", "log size", "/8"} <= set(page.drawn)
+    assert "before" not in page.drawn
+    assert "this model has 13 and 7" in page.text
+
+
+def test_inspect_shows_the_sparse_model_as_it_is(tmp_path):
+    uneven_model().save(path := tmp_path / "model.json")
+    found, written = pisigma_json("inspect", path), pisigma_json("verilog", path, "-o", tmp_path)
+    assert found["features"] == {"scaled": 2, "flag": 1, "threshold": 2}
+    assert found["terms"][0] == [{"order": 1, "shift": 0}, {"order": 2, "shift": 3}]
+    # Nine weights, and four halvings for the shifts. An input with no weight still takes an operand.
+    assert [found[key] for key in ("input_bits", "nonzero_weights", "steps", "operands")] == [16, 9, 13, 7]
+    for key in "steps", "capacity", "cycles_per_row", "latency":
+        assert found[key] == written[key]
+    assert pisigma_json("inspect", path, "--raw-inputs")["luts"] > found["luts"]
+    assert "order 1 + 2/8, for 1 score" in pisigma("inspect", path).stdout
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(4))
+def test_any_sparse_model_gets_a_report(seed):
+    network = random_sparse(seed, inputs=2)
+    if not seed:
+        network = msgspec.structs.replace(network, outputs=((Term(({},)),),) * len(network.outputs))
+    first = Number("a", 3.0, 0.125, 1.0, None, logarithm=seed == 1)
+    second = Number("b", 0.0, 2.0, 1.0, None, minus="a" if seed == 2 else None)
+    model = replace(plain_model(network), encoder=Encoder(network.input_bits, (first, second)))
+    page = Page(report_html(model, title="t"))
+    assert page.row("Weights")[0].startswith(f"{network.nonzero_weights} that") and len(page.figures) == 3
 
 
 def test_the_confusion_matrix_has_true_classes_in_rows_and_room_for_unknown_ones():
     shape = Shape.create(1, 2, (1,))
-    model = plain_model(Network(shape, np.array([[[0, 1]]])))
+    model = plain_model(DenseNetwork(shape, np.array([[[0, 1]]])).sparse())
     values = np.array([-5.0, -4, -3, 7, 8, 9, 10])
     labels = Coded(np.array([1, 1, 1, 1, 2, 2, 0]), ("a new one", "c000", "c001"))
     page = Page(report_html(model, title="t", test=Dataset(("x0",), (values,), "class", labels)))
@@ -138,7 +226,7 @@ def test_the_confusion_matrix_has_true_classes_in_rows_and_room_for_unknown_ones
 def test_the_linear_baseline_is_never_scored_on_rows_that_it_saw(training_rows):
     # With more columns than rows, it learns random labels by heart.
     model = model_of(300, 2, (1,))
-    data = dataset(model, random_inputs(model.shape, 300), np.random.default_rng(1).integers(2, size=300))
+    data = dataset(model, random_inputs(model.network, 300), np.random.default_rng(1).integers(2, size=300))
     test = data.take(slice(150))
     training = {"others": data.take(slice(150, None)), "none": None, "the same": test}[training_rows]
     page = Page(report_html(model, title="t", training=training, test=test))
@@ -149,7 +237,7 @@ def test_the_linear_baseline_is_never_scored_on_rows_that_it_saw(training_rows):
 
 def test_the_majority_class_is_that_of_the_training_rows():
     model = model_of(1, 2)
-    inputs = random_inputs(model.shape, 10)
+    inputs = random_inputs(model.network, 10)
     training = dataset(model, inputs, np.array([1] * 7 + [0] * 3))
     test = replace(training, labels=Coded(np.array([0] * 2 + [1] * 8), ("c001", "c000")))
     assert Page(report_html(model, title="t", training=training, test=test)).row("Majority")[0] == "20.00%"
@@ -158,7 +246,7 @@ def test_the_majority_class_is_that_of_the_training_rows():
 @pytest.mark.parametrize("rows", [1, 2, 200])
 def test_regression_has_residuals(rows):
     model = model_of(2, 0, (1, 2))
-    inputs = random_inputs(model.shape, rows)
+    inputs = random_inputs(model.network, rows)
     truth = model.target.values(model.network.scores(inputs)) + 3.0
     page = Page(report_html(model, title="t", test=dataset(model, inputs, truth)))
     assert page.row("This model")[2] == "3"
@@ -168,7 +256,7 @@ def test_regression_has_residuals(rows):
 
 def test_the_linear_baseline_keeps_the_precision_of_large_labels():
     model = model_of(3, 0)
-    inputs = random_inputs(model.shape, 90)
+    inputs = random_inputs(model.network, 90)
     page = Page(report_html(model, title="t", test=dataset(model, inputs, 1e12 + inputs[:, 0].astype(float))))
     assert float(page.row("Linear baseline")[0]) > 0.99
 
@@ -179,7 +267,7 @@ def test_names_stay_text(others):
     names = "</svg><script>", "$\\frac{ $ 温度", '"><img onload=x>', "_<marquee>{{1}}", "$a^{$ & \x00\u202e"
     classes = (*names[2:], *map(str, range(others)))
     shape = Shape.create(3, len(classes), (1, 2), flags=(1, 2), links=[Link(0, 3)])
-    columns = Number(names[0], 0.0, 1.0, 0.0), Category(names[1], names[2:4])
+    columns = Number(names[0], 0.0, 1.0, 0.0, None), Category(names[1], names[2:4])
     history = History(
         settings={"<script>": "<script>"},
         rows=9,
@@ -210,13 +298,16 @@ def test_names_stay_text(others):
 
 def test_many_classes_and_inputs_stay_small_and_list_the_worst():
     model = model_of(1000, 100, (1,))
-    inputs = random_inputs(model.shape, 100)
+    inputs = random_inputs(model.network, 100)
     predicted = decide(model.network.scores(inputs))
     labels = np.where(np.arange(100) == 0, (predicted + 1) % 100, predicted)
     html = report_html(model, title="t", test=dataset(model, inputs, labels))
     page = Page(html)
     assert [f"c{labels[0]:03}", f"c{predicted[0]:03}", "1"] in page.rows
-    assert "Confusion matrix" in page.figures and "990 more" in page.drawn
+    assert (
+        "Confusion matrix" in page.figures
+        and f"{len(model.network.outputs[0][0].units[0]) - 11} more" in page.drawn
+    )
     assert len(html) < 1_000_000
 
 

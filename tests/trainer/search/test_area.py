@@ -145,9 +145,9 @@ def test_inspect_describes_a_model_and_estimates_its_core(tmp_path, shape, lanes
         "classes": list(model.target.classes),
     }
     assert {key: described[key] for key in expected} == expected
-    core = FlashableCore(model.network, lanes=lanes, dsp=dsp)
+    core = FlashableCore(model, lanes=lanes, dsp=dsp)
     found = synthesise(to_verilog(core), dsp=dsp)
     assert described["luts"] == described["flashable"]["luts"] == pytest.approx(found.luts, rel=0.15)
     assert (described["dsps"], described["rams"]) == (found.dsps, found.rams)
     assert (described["cycles_per_row"], described["frozen"]["cycles_per_row"]) == (core.cycles_per_row, 1)
-    assert f"{shape.weights} of 6 bits" in pisigma("inspect", path).stdout
+    assert f"{model.network.nonzero_weights} not zero, of 6 bits" in pisigma("inspect", path).stdout
