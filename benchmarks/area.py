@@ -95,7 +95,8 @@ def ours(cache, name, split, budget, seed):
     verilog, estimate = Assembly(model, options).verilog, frozen_estimate(model.network)
     size = cached(cache, verilog, lambda: measure(verilog))
     wrong = cached(cache, f"sim {verilog}", lambda: verify(model, columns, options, seconds=None).mismatches)
-    network = f"orders {','.join(map(str, shape.orders))}, {model.network.input_bits}-bit inputs, {len(shape.links)} links"
+    orders = ",".join(map(str, shape.orders))
+    network = f"orders {orders}, {model.network.input_bits}-bit inputs, {len(shape.links)} links"
     cells = [size[key] for key in ("luts", "flip_flops", "cells", "rams", "dsps")]
     print_row(name, budget, network, accuracy, estimate.luts, *cells, estimate.latency, size["fmax"], wrong)
     assert size["luts"] <= budget and not wrong

@@ -69,7 +69,6 @@ def report_html(
             features=features_text(model.network),
             terms=terms_text(model.network),
             outputs=output_rows(model),
-            capacity=None if core and core.frozen else (core or CoreOptions()).layout(model).capacity_text,
             history=model.history,
             quality=quality,
             scored_on=scored_on,

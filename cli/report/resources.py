@@ -14,9 +14,12 @@ _USUAL = CoreOptions(), CoreOptions(dsp=False), CoreOptions(lanes=4), CoreOption
 
 
 class CoreCost(NamedTuple):
+    """A core's estimate, and a flashable one's capacity in words."""
+
     name: str
     frozen: bool
     estimate: Estimate
+    capacity: str | None
 
 
 def cores(model: Model, written: CoreOptions | None, verdict: Verdict | None) -> list[CoreCost]:
@@ -24,10 +27,11 @@ def cores(model: Model, written: CoreOptions | None, verdict: Verdict | None) ->
     found: dict[str, CoreCost] = {}
     for options in [written, *_USUAL] if written else _USUAL:
         if (name := _name(options)) not in found:
-            estimate = _estimate(model, options)
+            layout = None if options.frozen else options.layout(model)
+            estimate = flashable_estimate(layout) if layout else frozen_estimate(model.network)
             if verdict and not found:
                 estimate = replace(estimate, cycles_per_row=verdict.cycles_per_row, latency=verdict.latency)
-            found[name] = CoreCost(name, options.frozen, estimate)
+            found[name] = CoreCost(name, options.frozen, estimate, layout.capacity_text if layout else None)
     return list(found.values())
 
 
@@ -35,9 +39,3 @@ def _name(options: CoreOptions) -> str:
     if options.frozen:
         return "Frozen"
     return f"Flashable, {counted(options.lanes, 'lane')}{'' if options.dsp else ', no DSP'}"
-
-
-def _estimate(model: Model, options: CoreOptions) -> Estimate:
-    if options.frozen:
-        return frozen_estimate(model.network)
-    return flashable_estimate(options.layout(model))

@@ -19,7 +19,6 @@ from running import (
 )
 
 from pisigma.cli.report import report_html
-from pisigma.hdl import FlashableCore
 from pisigma.hdl.options import CoreOptions
 from pisigma.model import (
     Arithmetic,
@@ -147,7 +146,7 @@ def test_a_model_alone_says_what_is_not_known():
         "Map of the weights",
         "The prediction over both columns",
     ]
-    assert page.row("Flashable, 1 lane")[3] == str(FlashableCore(model_of(2, 3)).cycles_per_row)
+    assert page.row("Flashable, 1 lane")[3] == str(CoreOptions().layout(model_of(2, 3)).cycles_per_row)
 
 
 def uneven_model():
@@ -181,7 +180,7 @@ def test_the_report_shows_the_sparse_model_as_it_is():
     assert [page.row(name) for name in ("low", "mid", "top")] == [["1 + 2/8", "5"], ["1", "1"], ["3/2", "3"]]
     assert {"after - before ≥ 1.5", "size ≥ 48", "after missing", "log size", "/8"} <= set(page.drawn)
     assert "before" not in page.drawn
-    assert "this model has 13 and 7" in page.text
+    assert "this model has 14 and 7" in page.text
 
 
 def test_inspect_shows_the_sparse_model_as_it_is(tmp_path):
@@ -189,8 +188,8 @@ def test_inspect_shows_the_sparse_model_as_it_is(tmp_path):
     found, written = pisigma_json("inspect", path), pisigma_json("verilog", path, "-o", tmp_path)
     assert found["features"] == {"scaled": 2, "flag": 1, "threshold": 2}
     assert found["terms"][0] == [{"order": 1, "shift": 0}, {"order": 2, "shift": 3}]
-    # Nine weights, and four halvings for the shifts. An input with no weight still takes an operand.
-    assert [found[key] for key in ("input_bits", "nonzero_weights", "steps", "operands")] == [16, 9, 13, 7]
+    # Nine weights, four halvings, and an end for the score whose last step halves it.
+    assert [found[key] for key in ("input_bits", "nonzero_weights", "steps", "operands")] == [16, 9, 14, 7]
     for key in "steps", "capacity", "cycles_per_row", "latency":
         assert found[key] == written[key]
     assert pisigma_json("inspect", path, "--raw-inputs")["luts"] > found["luts"]

@@ -130,9 +130,11 @@ def test_a_netlist_takes_raw_columns_and_their_differences(tmp_path, raw_range):
 def test_raw_inputs_keep_a_flashable_cores_room_and_refuse_a_bus():
     model = plain_model(random_network(Shape.create(3, 3, (2,))))
     room = CoreOptions(capacity="2000").layout(model).capacity
-    assert RawInputs(FlashableCore(model, capacity=room), model.encoder).capacity.steps == room.steps
+    core = RawInputs(FlashableCore(model, capacity=room, read_back=True), model.encoder)
+    assert core.capacity.steps == room.steps and core.capacity.scaler
+    assert "s_axil_wdata" in to_verilog(bus := AxiLite(core))
     with pytest.raises(InputError, match="inside AxiLite"):
-        RawInputs(AxiLite(FlashableCore(model, read_back=True)), model.encoder)
+        RawInputs(bus, model.encoder)
 
 
 def plain_description(network, packing):

@@ -21,7 +21,9 @@ FLASHABLE = CoreOptions(), CoreOptions(dsp=False), CoreOptions(lanes=3)
 def stored(name, rows):
     """The model, and the first rows of its table."""
     model, table = Model.load(RELEASED / f"{name}.json"), RUNS[name.partition("-cut-in-")[0]]["table"]
-    columns = read_for(model, str(RELEASED / table), ReadOptions()).data.named(model.encoder.names)
+    columns = read_for(model, str(RELEASED / table), ReadOptions(), labelled=False).data.named(
+        model.encoder.names
+    )
     return model, [column[:rows] for column in columns]
 
 
