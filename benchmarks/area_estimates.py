@@ -16,11 +16,10 @@ from scipy.optimize import nnls
 
 from pisigma.hdl.flashable.area import Parts, flashable_estimate, parts_of
 from pisigma.hdl.flashable.core import FlashableCore
-from pisigma.hdl.flashable.schedule import Schedule
 from pisigma.hdl.frozen import FrozenCore
 from pisigma.hdl.lib.synthesis import synthesise
 from pisigma.hdl.lib.verilog import to_verilog
-from pisigma.model import Link, Model, Network, Shape
+from pisigma.model import DenseNetwork, Encoder, Link, Model, Number, Shape, Target
 from pisigma.model.area import frozen_estimate, most_luts
 
 ORDERS = (1,), (2,), (2,), (3,), (1, 2), (1, 2, 3), (2, 2, 2, 2), (1, 1, 2, 2, 3, 4)
@@ -52,7 +51,16 @@ def random_network(rng, frozen):
         weights = rng.choice([-4, -2, -1, 1, 2, 3], shape.weight_dims)
     if frozen:
         weights *= rng.random(shape.weight_dims) < pick(3, 5, 8) / shape.fan_in
-    return Network(shape, weights)
+    return DenseNetwork(shape, weights).sparse()
+
+
+def with_raw_columns(network, rng):
+    """A model whose columns are readings of an ADC."""
+    top = (1 << int(rng.choice([8, 10, 12, 16]))) - 1
+    scale = 2**network.input_bits / (top + 1)
+    columns = tuple(Number(f"x{at}", top // 2, scale, top // 2, (0, top)) for at in range(network.inputs))
+    encoder = Encoder(network.input_bits, columns, (0, top) if rng.random() < 0.6 else None)
+    return Model(encoder, network, Target("y", tuple(map(str, range(network.classes)))))
 
 
 def compare(network, core, estimate, options="", dsp=False):
@@ -97,14 +105,12 @@ def main():
         results, parts = [], []
         for network in loaded + [random_network(rng, frozen=False) for _ in range(given.count)]:
             lanes, dsp = int(rng.choice([1, 1, 1, 2, 4, 8])), bool(rng.random() < 0.65)
-            core, estimate = (
-                FlashableCore(network, lanes=lanes, dsp=dsp),
-                flashable_estimate(network.shape, lanes, dsp),
-            )
-            results.append(
-                compare(network, core, estimate, f"--lanes {lanes}{'' if dsp else ' --no-dsp'}", dsp)
-            )
-            parts.append(np.divide(parts_of(Schedule.of(network.shape, lanes, dsp)), results[-1][1]))
+            raw = not network.flags and rng.random() < 0.3
+            model = with_raw_columns(network, rng) if raw else network
+            core = FlashableCore(model, lanes=lanes, dsp=dsp, raw_inputs=raw)
+            options = f"--lanes {lanes}{' --no-dsp' * (not dsp)}{' --raw-inputs' * raw}"
+            results.append(compare(network, core, flashable_estimate(core.layout), options, dsp))
+            parts.append(np.divide(parts_of(core.layout), results[-1][1]))
         summarise("Flashable", results)
         if given.fit:
             print(Parts(*nnls(np.array(parts), np.ones(len(parts)))[0].round(2).tolist()))

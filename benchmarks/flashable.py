@@ -34,6 +34,7 @@ CORES = {
     "--lanes 4 --no-dsp": CoreOptions(lanes=4, dsp=False),
     "--bus axi-lite": CoreOptions(bus="axi-lite"),
     "--raw-inputs": CoreOptions(raw_inputs=True),
+    "--capacity 4x": CoreOptions(capacity="4x"),
 }
 
 
@@ -86,7 +87,7 @@ def main():
         trained = json.loads(subprocess.check_output([PISIGMA, *command]))
         model = Model.load(folder / "model.json")
         columns = read_for(model, str(test), ReadOptions(), labelled=False).data.named(model.encoder.names)
-        print(f"Test accuracy {trained['accuracy']:.2%}, {model.shape.weights} weights\n")
+        print(f"Test accuracy {trained['accuracy']:.2%}, {model.network.nonzero_weights} weights\n")
         print_heading(
             "Options",
             "LUT4",

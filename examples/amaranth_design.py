@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 from sklearn.datasets import load_iris
 
-from pisigma.hdl import FlashableCore, RawInputs
+from pisigma.hdl import FlashableCore
 from pisigma.trainer import PiSigmaClassifier
 
 
@@ -22,7 +22,7 @@ class Alarm(wiring.Component):
     alarm: Out(1)
 
     def __init__(self, model, wanted):
-        self.core = RawInputs(FlashableCore(model.network, lanes=2), model.encoder)
+        self.core = FlashableCore(model, lanes=2, raw_inputs=True)
         self.wanted = model.target.classes.index(wanted)
         super().__init__()
 

@@ -31,7 +31,10 @@ def header(options: CoreOptions, layout: CoreLayout | None) -> str:
 
 def options_in(verilog: str) -> CoreOptions | None:
     """The options that a file was written with, if it still says."""
-    return _read(verilog, _OPTIONS_LINE, CoreOptions)
+    options = _read(verilog, _OPTIONS_LINE, CoreOptions)
+    if options and not options.frozen and _BUILT_IN_LINE not in verilog:
+        raise InputError("this core runs no sparse models; write it again with `pisigma verilog`")
+    return options
 
 
 def layout_in(verilog: str, model: Model, name: str) -> tuple[CoreOptions, CoreLayout]:

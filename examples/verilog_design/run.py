@@ -20,12 +20,9 @@ HERE = Path(__file__).resolve().parent
 def main():
     iris = load_iris()
     millimetres = np.rint(iris.data * 10).astype(int)
-    # The same readings give the same scaling, which `export --for` checks.
-    # The second model's bins are numbered the other way round.
-    first, retrained = (
-        PiSigmaClassifier(orders=(2,), random_state=0).fit(millimetres, bins)
-        for bins in (iris.target, 2 - iris.target)
-    )
+    # The second model has other rows and other terms, and so another scaling. Its bins are reversed.
+    first = PiSigmaClassifier(orders=(2,), random_state=0).fit(millimetres[::2], iris.target[::2])
+    retrained = PiSigmaClassifier(orders=(1, 2), random_state=0).fit(millimetres, 2 - iris.target)
     rows = millimetres[::10]
 
     with tempfile.TemporaryDirectory() as name:

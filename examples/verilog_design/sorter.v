@@ -1,4 +1,4 @@
-// A core inside your own Verilog design: it sorts flowers, and on request swaps in other weights from a ROM.
+// A core inside your own Verilog design: it sorts flowers, and on request swaps in another model from a ROM.
 // The widths and the number of words come from the data sheet, flower.md.
 module sorter (
   input clk,
@@ -8,29 +8,30 @@ module sorter (
   output reading_ready,
   input update,
   output updating,
+  output refused,
   output [7:0] species,
   output species_valid
 );
-  localparam WORDS = 30;
+  localparam WORDS = 640;
 
-  reg [5:0] rom [0:WORDS - 1];
+  reg [15:0] rom [0:WORDS - 1];
   initial $readmemh("retrained.mem", rom);
 
-  reg [4:0] address;
+  reg [9:0] address;
   reg writing, switching;
   wire busy;
   assign updating = writing | switching | busy;
 
-  // Rows go on being sorted with the old weights while the spare bank is written.
+  // Rows go on being sorted with the old model while the spare bank is written.
   always @(posedge clk) begin
-    address <= writing ? address + 5'd1 : 5'd0;
+    address <= writing ? address + 10'd1 : 10'd0;
     writing <= !rst && (writing ? address != WORDS - 1 : update && !updating);
     switching <= !rst && writing && address == WORDS - 1;
   end
 
-  wire [23:0] answer;
+  wire [31:0] answer;
   wire answer_valid, answer_last;
-  assign species = answer[23:16];
+  assign species = answer[31:24];
   assign species_valid = answer_valid & answer_last;
 
   flower classifier (
@@ -48,6 +49,7 @@ module sorter (
     .load_write(writing),
     .load_switch(switching),
     .load_busy(busy),
-    .load_bank()
+    .load_bank(),
+    .load_refused(refused)
   );
 endmodule

@@ -1,15 +1,15 @@
-// Sends the rows of readings.mem, updates the weights, and sends them again. It prints each class.
+// Sends the rows of readings.mem, updates the model, and sends them again. It prints each class.
 module sorter_tb;
   parameter READINGS = 4;
 
   reg [7:0] readings [0:READINGS - 1];
   reg clk = 0, rst = 1, valid = 0, update = 0;
   reg [7:0] millimetres = 0;
-  wire ready, updating, species_valid;
+  wire ready, updating, refused, species_valid;
   wire [7:0] species;
   integer index;
 
-  sorter sorter (clk, rst, millimetres, valid, ready, update, updating, species, species_valid);
+  sorter sorter (clk, rst, millimetres, valid, ready, update, updating, refused, species, species_valid);
 
   always #5 clk = !clk;
   always @(posedge clk) if (species_valid) $display("class %0d", species);
@@ -30,6 +30,7 @@ module sorter_tb;
     update = 1;
     @(negedge clk) update = 0;
     while (updating) @(negedge clk);
+    if (refused) $display("the image was refused");
     send_rows;
     #2000 $finish;
   end

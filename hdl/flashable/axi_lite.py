@@ -38,8 +38,8 @@ class AxiLite(Wrapper):
     """`core`, with `s_axil` in place of its `load` port.
 
     The registers are at `ID`, `WORDS` and `CONTROL`. An image has a 32-bit word for each of its own from
-    `spare_bank` up, to write and read, and from `serving_bank` up, to read. The bus never waits for the streams: an access that
-    cannot be served, such as a write during a switch, gets SLVERR.
+    `spare_bank` up, to write and read, and from `serving_bank` up, to read. The bus never waits for the
+    streams: an access that cannot be served, such as a write during a switch, gets SLVERR.
     """
 
     def __init__(self, core: FlashableCore, **ports: None) -> None:

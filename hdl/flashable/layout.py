@@ -41,7 +41,7 @@ class CoreLayout:
 
     @property
     def holds_a_beat(self) -> bool:
-        """Whether inputs pass a register. The link and the learner must see each row end, so theirs do not."""
+        """Whether inputs pass a register. A link or a learner must see each row end, so theirs do not."""
         return self.capacity.arithmetic is not None and self.fill == "none"
 
     @property

@@ -90,7 +90,7 @@ class Schedule:
         return endings[-2:-1] == [Kind.ENDS_UNIT]
 
     def _run(self, program: Program, wait: int) -> tuple[int, int]:
-        """The cycles of one row, and how long the next must then `wait` with any step that is no plain sum."""
+        """The cycles of one row, and how long the next must `wait` with any step that is no plain sum."""
         cycles, multiplies = 0, False
         for word in program.words:
             kind = max(step.kind for step in word)

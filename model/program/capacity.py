@@ -232,7 +232,8 @@ def asked_capacity(text: str | None, steps: int, operands: int) -> tuple[int, in
         return math.ceil(float(factor[1]) * steps), math.ceil(float(factor[1]) * operands)
     if not re.fullmatch(r"(steps=|operands=)?\d{1,9}(,(steps|operands)=\d{1,9})?", spelled):
         raise InputError(
-            f"--capacity must be steps such as 2000, a factor such as 2x, or steps=2000,operands=200, not {text!r}"
+            "--capacity must be steps such as 2000, a factor such as 2x, "
+            f"or steps=2000,operands=200, not {text!r}"
         )
     counts = {
         name or "steps": int(count)

@@ -6,15 +6,12 @@ import re
 import resource
 import subprocess
 import sys
-from dataclasses import replace
 
-import msgspec
 import numpy as np
 import pytest
-from running import pisigma, pisigma_json, plain_model, random_inputs, random_network, write_table
+from running import pisigma, pisigma_json, random_network, write_table
 
-from pisigma.hdl import weight_image
-from pisigma.model import CheckError, Encoder, Link, Model, Network, Number, Shape, Target
+from pisigma.model import CheckError, DenseNetwork, Encoder, Model, Number, Shape, Target
 from pisigma.sim.virtual import compile_design
 
 QUICK = "--orders", 1, "--decay", 1, "--jitter", 0, "--generations", 0, "--islands", 1
@@ -33,7 +30,7 @@ module wired;
   reg clk = 0, rst = 1, valid = 0;
   reg {kind} reading;
   wire [{field}:0] data = reading;
-  wire [15:0] score;
+  wire [{score}:0] score;
   wire ready, answered;
   pisigma_core core (.clk(clk), .rst(rst), .s_axis_tdata(data), .s_axis_tvalid(valid), .s_axis_tready(ready),
     .m_axis_tdata(score), .m_axis_tvalid(answered), .m_axis_tready(1'b1){unused});
@@ -50,7 +47,9 @@ endmodule
 def counts_model(folder, raw_range=None):
     """A regression that was trained on counts of 10 to 49. Its score is the encoded count."""
     encoder = Encoder(8, (Number("x0", 29.5, 3.0, 30.0, (10, 49)),), *([raw_range] if raw_range else []))
-    model = Model(encoder, Network(Shape.create(1, 0, [1]), np.array([[[0, 1]]])), Target("class"))
+    model = Model(
+        encoder, DenseNetwork(Shape.create(1, 0, [1]), np.array([[[0, 1]]])).sparse(), Target("class")
+    )
     model.save(folder / "model.json")
     return model
 
@@ -71,9 +70,11 @@ def test_a_raw_port_takes_what_an_adc_gives(tmp_path, raw_range, options, adc, r
     pisigma("verilog", "model.json", "--raw-inputs", *options, "--out", ".", cwd=tmp_path)
     sheet = (tmp_path / "pisigma_core.md").read_text()
     assert f"| `s_axis_tdata` | input | {field} |" in sheet and f"within {stated} " in sheet
-    unused = "" if "--frozen" in options else ", .load_write(1'b0), .load_switch(1'b0)"
+    score, unused = (16, "") if "--frozen" in options else (24, ", .load_write(1'b0), .load_switch(1'b0)")
     sends = " ".join(f"send({reading});" for reading in readings)
-    (tmp_path / "wired.v").write_text(WIRED.format(kind=adc, field=field - 1, unused=unused, sends=sends))
+    (tmp_path / "wired.v").write_text(
+        WIRED.format(kind=adc, field=field - 1, score=score - 1, unused=unused, sends=sends)
+    )
     subprocess.run(["iverilog", "wired.v", "pisigma_core.v"], cwd=tmp_path, check=True)
     printed = subprocess.check_output(["vvp", "a.out"], cwd=tmp_path, text=True)
     expected = model.network.scores(model.encoder.encode([np.array(readings, float)]))[:, 0]
@@ -85,7 +86,7 @@ def test_a_raw_port_takes_what_an_adc_gives(tmp_path, raw_range, options, adc, r
     [((0, 255), 8, []), ((0, 255), 8, ["--frozen"]), ((0, 63), 12, ["--no-dsp"]), ((0, 4095), 1, [])],
 )
 def test_unsigned_raw_inputs_stand_beside_signed_encoded_ones(tmp_path, raw_range, input_bits, options):
-    columns = Number("x0", 29.5, 0.75, 30.0, (10, 49)), Number("x1", 0.0, 40.0, 0.0)
+    columns = Number("x0", 29.5, 0.75, 30.0, (10, 49)), Number("x1", 0.0, 40.0, 0.0, None)
     network = random_network(Shape.create(2, 0, [1], input_bits=input_bits))
     Model(Encoder(input_bits, columns, raw_range), network, Target("class")).save(tmp_path / "model.json")
     write_table(tmp_path / "rows.csv", [[raw_range[1], -1.5], [0, 2.25], [40, -0.1]])
@@ -106,7 +107,7 @@ def test_sim_names_a_value_that_does_not_fit_even_outside_its_sample(tmp_path, r
 def test_a_raw_range_is_checked_kept_and_stored_only_if_given(tmp_path):
     counts_model(tmp_path)
     assert "raw_range" not in (tmp_path / "model.json").read_text()
-    assert counts_model(tmp_path, (0, 255)).encoder.select([0]).raw_range == (0, 255)
+    assert counts_model(tmp_path, (0, 255)).encoder.select([0])[0].raw_range == (0, 255)
     stored = json.loads((tmp_path / "model.json").read_text())
     for wrong, message in ([255, 0], "rising"), ([0, 31], "'x0' holds 49"):
         stored["encoder"]["raw_range"] = wrong
@@ -177,67 +178,7 @@ def test_learn_clips_no_label(tmp_path, label, options):
     assert f"the label {label:.0f} is beyond" in last_line(done)
 
 
-# Weights for a written core
-
-SHAPE = Shape.create(3, 3, [2], links=[Link(0, 5)])
-BUILT = plain_model(random_network(SHAPE))
-VALUE = plain_model(random_network(Shape.create(3, 0, [2])))
-
-
-def with_column(model, **changes):
-    first, *others = model.encoder.columns
-    return replace(model, encoder=Encoder(8, (msgspec.structs.replace(first, **changes), *others)))
-
-
-def with_shape(**changes):
-    return plain_model(random_network(msgspec.structs.replace(SHAPE, **changes)))
-
-
-@pytest.fixture(scope="module")
-def cores(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cores")
-    for model, out, *options in [
-        (BUILT, "rtl", "--lanes", 3, "--no-dsp", "--raw-inputs", "--name", "sorter"),
-        (plain_model(random_network(Shape.create(1, 2, [1]))), "frozen", "--frozen"),
-        (VALUE, "value"),
-    ]:
-        model.save(folder / "model.json")
-        pisigma("verilog", "model.json", "--out", out, *options, cwd=folder)
-    (folder / "old.v").write_text(
-        re.sub(r"// pisigma model.*\n", "", (folder / "value/pisigma_core.v").read_text())
-    )
-    return folder
-
-
-@pytest.mark.parametrize("arguments", [["rtl"], ["rtl/sorter.v", "--mem"], ["rtl", "--name", "sorter"]])
-def test_export_gives_the_image_of_the_written_core(cores, tmp_path, arguments):
-    retrained = with_column(plain_model(random_network(SHAPE, seed=1)), integers=(0, 9))
-    retrained.save(tmp_path / "new.json")
-    words = pisigma("export", tmp_path / "new.json", "--for", *arguments, cwd=cores).stdout.splitlines()[1:]
-    assert [int(word, 16) for word in words] == weight_image(retrained.network, 3, dsp=False)
-
-
-@pytest.mark.parametrize(
-    ("model", "arguments", "message"),
-    [
-        (with_column(BUILT, name="other"), ["rtl"], "in its columns;"),
-        (replace(BUILT, target=Target("class", ("c001", "c000", "c002"))), ["rtl"], "in its classes;"),
-        (with_column(BUILT, centre=0.5), ["rtl"], "in its input encoding (scaling or categories);"),
-        (with_column(BUILT, integers=None), ["rtl"], "in its raw ports;"),
-        (with_shape(orders=(1, 1)), ["rtl"], "in its shape;"),
-        (with_shape(links=(Link(0, 6),)), ["rtl"], "in its links;"),
-        (replace(VALUE, target=Target("class", (), 2.0)), ["value"], "in its regression scale;"),
-        (BUILT, ["frozen"], "a frozen core"),
-        (VALUE, ["old.v"], "write it again"),
-        (BUILT, ["rtl", "--lanes", 2], "not written with this --lanes"),
-        (BUILT, ["nowhere"], "there is no"),
-    ],
-)
-def test_export_names_what_does_not_suit_the_core(cores, tmp_path, model, arguments, message):
-    model.save(tmp_path / "new.json")
-    out = tmp_path / "weights.mem"
-    done = pisigma("export", tmp_path / "new.json", out, "--for", *arguments, cwd=cores, status=2)
-    assert message in last_line(done) and not out.exists()
+# Options
 
 
 @pytest.mark.parametrize(
@@ -284,8 +225,8 @@ def test_a_limit_on_file_sizes_ends_run_with_one_line(machine, tmp_path):
     ],
 )
 def test_a_dying_tool_gives_its_cause(tmp_path, tool, script, cause):
-    BUILT.save(tmp_path / "model.json")
-    write_table(tmp_path / "rows.csv", random_inputs(SHAPE, 3))
+    counts_model(tmp_path)
+    write_table(tmp_path / "rows.csv", [[10], [20]])
     (tmp_path / tool).write_text(f"#!/bin/sh\n{script}\n")
     (tmp_path / tool).chmod(0o755)
     environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}

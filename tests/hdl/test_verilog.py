@@ -1,6 +1,7 @@
 """The `verilog` and `sim` commands, and the files that they write."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from running import ROOT, pisigma, pisigma_json, plain_model, random_inputs, ran
 
 from pisigma.hdl.assembly import Assembly
 from pisigma.hdl.export.core_files import write_core
-from pisigma.hdl.flashable.image import memory_file
+from pisigma.hdl.flashable.layout import memory_file
 from pisigma.hdl.lib.synthesis import cell_models, synthesise
 from pisigma.hdl.options import CoreOptions
 from pisigma.model import Category, CheckError, Encoder, InputError, Link, Model, Number, Shape, Target
@@ -81,9 +82,11 @@ def test_verilog_of_another_shape_exits_1(folder, shape):
         (r"assign m_axis_tdata = .*", "", "unknown"),
         (r"endmodule", "initial #500 $finish; endmodule", "stopped early"),
         (r"= m_axis_tready \?", "= 1'b1 ?", "differs|hangs"),
-        (r"= rst \? 3'h1", "= 1'b0 ? 3'h1", "after a reset|hangs|more answers"),
-        (r"assign flips = .*", "assign flips = load_busy;", "during a load"),
-        (r"assign flips = .*", "assign flips = 0;", "hangs"),
+        (r"= rst \? 2'h0", "= 1'b0 ? 2'h0", "after a reset|hangs|more answers"),
+        (r"assign drained = .*", "assign drained = 1;", "during a load|hangs"),
+        (r"assign drained = .*", "assign drained = 0;", "hangs"),
+        (r"assign whole = .*", "assign whole = 1;", "did not refuse"),
+        (r"assign whole = .*", "assign whole = 0;", "refused the image"),
     ],
     ids=[
         "syntax",
@@ -94,6 +97,8 @@ def test_verilog_of_another_shape_exits_1(folder, shape):
         "ignores reset",
         "mixes weights",
         "no switch",
+        "takes any image",
+        "takes no image",
     ],
 )
 def test_the_bench_catches_a_faulty_core(tmp_path, pattern, fault, message):
@@ -128,8 +133,19 @@ def test_bad_options_exit_2(folder, arguments, message):
     assert not (folder / "o").exists()
 
 
+def test_a_core_of_the_first_release_is_named_as_such(folder):
+    text = Assembly(MODEL, CoreOptions()).verilog
+    (folder / "pisigma_core.v").write_text(re.sub(r"// pisigma built in.*\n", "", text))
+    assert (
+        "write it again"
+        in pisigma("sim", "model.json", "rows.csv", "--rtl", ".", cwd=folder, status=2).stderr
+    )
+
+
 def test_a_missing_simulator_says_what_to_install(folder):
-    done = pisigma("sim", "model.json", "rows.csv", cwd=folder, status=1, env={"PATH": str(folder)})
+    done = pisigma(
+        "sim", "model.json", "rows.csv", cwd=folder, status=1, env=os.environ | {"PATH": str(folder)}
+    )
     assert "apt install iverilog" in done.stderr
 
 
@@ -166,27 +182,37 @@ def test_the_testbench_fails_on_another_models_core(tmp_path):
 
 def test_files_are_the_same_on_every_run_and_have_plain_names(folder):
     for out in ("1", "2"):
-        pisigma("verilog", "model.json", "--out", out, "--lanes", 2, cwd=folder, env={"PYTHONHASHSEED": out})
+        pisigma(
+            "verilog",
+            "model.json",
+            "--out",
+            out,
+            "--lanes",
+            2,
+            cwd=folder,
+            env=os.environ | {"PYTHONHASHSEED": out},
+        )
     for path in (folder / "1").iterdir():
         assert path.read_bytes() == (folder / "2" / path.name).read_bytes()
     assert not re.search(r"\\|\$(?!signed)|\.py|signal\b.*;", (folder / "1" / "pisigma_core.v").read_text())
 
 
 def test_the_data_sheet_gives_the_encoding_and_keeps_names_as_text(tmp_path):
-    columns = Number("a|b\n`<i>", 10.5, 2.0, 12.0), Category("*/ kind", ("x", "y"))
+    columns = Number("a|b\n`<i>", 10.5, 2.0, 12.0, None), Category("*/ kind", ("x", "y"))
     network = random_network(Shape.create(3, 2, [2], flags=[1, 2]))
     model = Model(Encoder(8, columns), network, Target("endmodule", ("no", "yes")))
     files = write_core(Assembly(model, CoreOptions(bus="axi-lite")), tmp_path)
     sheet = files.data_sheet.read_text()
     assert r'| 0 | `"a\u007cb\n\u0060\u003ci>"` | `(x - 10.5) * 2.0` | 3 |' in sheet
-    assert all(text in sheet for text in ('64 for `"y"`', "-1, 0 or 1", '1 = `"yes"`', "0x100 + 4 * word"))
+    assert all(text in sheet for text in ('64 for `"y"`', '1 = `"yes"`', "0x400 + 4 * word"))
     assert icarus(tmp_path, *files[:2]).returncode == 0
 
 
 def test_the_register_map(tmp_path):
-    model = plain_model(random_network(Shape.create(2, 3, [2])))
+    model, other = (plain_model(random_network(Shape.create(2, 3, [2]), seed)) for seed in (0, 1))
     write_core(Assembly(model, CoreOptions(bus="axi-lite")), tmp_path)
-    (tmp_path / "weights.mem").write_text(memory_file(model.network))
+    (tmp_path / "first.mem").write_text(memory_file(CoreOptions().layout(model)))
+    (tmp_path / "second.mem").write_text(memory_file(CoreOptions().layout(other)))
     simulation = Simulation("icarus", tmp_path, ["pisigma_core.v"], "pisigma_core")
     simulation.build()
     log = simulation.run("axi_lite_bench", lambda: 0, quiet_seconds=300)
@@ -196,8 +222,8 @@ def test_the_register_map(tmp_path):
 @pytest.mark.parametrize(
     ("shape", "options", "most_luts", "dsps"),
     [
-        (Shape.create(16, 10, [2]), CoreOptions(), 250, 2),
-        (Shape.create(16, 10, [2]), CoreOptions(dsp=False), 450, 0),
+        (Shape.create(16, 10, [2]), CoreOptions(), 300, 2),
+        (Shape.create(16, 10, [2]), CoreOptions(dsp=False), 500, 0),
         (
             Shape.create(3, 3, [2], input_bits=3, weight_bits=3, links=[Link(0, 1)]),
             CoreOptions(frozen=True),

@@ -1,29 +1,26 @@
 """Random shapes for the tests of the cores."""
 
-from pisigma.hdl import Capacity
 from pisigma.model import Link, Shape
 from pisigma.model.arithmetic import input_range
 
-SMALL = Capacity(inputs=7, weights=500, classes=5, order=3, terms=3, links=3, input_bits=16)
 
-
-def random_shape(rng, capacity=SMALL):
+def random_shape(rng):
     """Half have the standard shifts and widths, and half have any."""
 
     def between(low, high):
         return int(rng.integers(low, high + 1))
 
-    inputs, input_bits = between(1, capacity.inputs), between(1, capacity.input_bits)
+    inputs, input_bits = between(1, 7), between(1, 16)
     bounds = input_range(input_bits)
     links = [
         Link(between(0, inputs - 1), between(bounds[0], bounds[-1]) >> between(0, 3))
-        for _ in range(between(0, capacity.links))
+        for _ in range(between(0, 3))
     ]
     layout = {
         "inputs": inputs,
-        "classes": int(rng.choice([0, 2, 2, 3, capacity.classes])),
-        "orders": tuple(between(1, capacity.order) for _ in range(between(1, capacity.terms))),
-        "weight_bits": between(2, capacity.weight_bits),
+        "classes": int(rng.choice([0, 2, 2, 3, 5])),
+        "orders": tuple(between(1, 3) for _ in range(between(1, 3))),
+        "weight_bits": between(2, 8),
         "input_bits": input_bits,
         "links": tuple(links),
     }
