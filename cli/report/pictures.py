@@ -61,7 +61,8 @@ def weight_map(model: Model) -> tuple[Figure, bool]:
     else:
         names = [
             f"term {number}{f' ({divisor_of(term)})' if term.shift else ''}, unit {unit + 1}"
-            for number, term in enumerate(network.outputs[0], 1)
+            for terms in network.outputs
+            for number, term in enumerate(terms, 1)
             for unit in range(len(term.units))
         ]
         counts, side = [1] * rows, ""

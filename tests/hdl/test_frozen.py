@@ -132,7 +132,8 @@ def test_raw_inputs_keep_a_flashable_cores_room_and_refuse_a_bus():
     room = CoreOptions(capacity="2000").layout(model).capacity
     core = RawInputs(FlashableCore(model, capacity=room, read_back=True), model.encoder)
     assert core.capacity.steps == room.steps and core.capacity.scaler
-    assert "s_axil_wdata" in to_verilog(bus := AxiLite(core))
+    bus = AxiLite(core)
+    assert "s_axil_wdata" in to_verilog(bus)
     with pytest.raises(InputError, match="inside AxiLite"):
         RawInputs(bus, model.encoder)
 
