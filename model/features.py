@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from .arithmetic import Arithmetic
 
 
-class _Feature(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", omit_defaults=True):
+class _Tagged(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", omit_defaults=True):
     """What every kind of feature tells: its value, its range and its cost."""
 
     # The cycles that the flashable core's front end spends on it.
@@ -35,7 +35,7 @@ class _Feature(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind"
         return input_names[self.reads[0]]
 
 
-class One(_Feature, frozen=True, tag="one"):
+class One(_Tagged, frozen=True, tag="one"):
     """The constant that a bias multiplies."""
 
     def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> int:
@@ -48,7 +48,7 @@ class One(_Feature, frozen=True, tag="one"):
         return "bias"
 
 
-class _OfOneInput(_Feature, frozen=True):
+class _OfOneInput(_Tagged, frozen=True):
     input: int
 
     @property

@@ -26,12 +26,12 @@ VERSION = 2
 Made = TypeVar("Made")
 
 
-class _Kind(Struct):
+class _Versioned(Struct):
     format: str
     version: int
 
 
-class _Notes(_Kind, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+class _Notes(_Versioned, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     history: History = msgspec.field(default_factory=History)
     header: tuple[str, ...] = ()
     named: bool = True
@@ -52,7 +52,7 @@ class _Version1(_Notes):
     weights: list[list[list[Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]]]]
 
 
-_PARTS = [name for name in _Version2.__struct_fields__ if name not in _Kind.__struct_fields__]
+_PARTS = [name for name in _Version2.__struct_fields__ if name not in _Versioned.__struct_fields__]
 
 
 def dumps(model: Any) -> str:
@@ -81,7 +81,7 @@ def loads(text: bytes, make: Callable[..., Made]) -> Made:
     text = text.removeprefix(codecs.BOM_UTF8)
     if not text.lstrip().startswith(b"{"):
         raise InputError("it is not a JSON object" if text else "it is empty")
-    kind = msgspec.json.decode(text, type=_Kind)
+    kind = msgspec.json.decode(text, type=_Versioned)
     if kind.format != FORMAT:
         raise InputError(f"its format is {kind.format!r}, not {FORMAT!r}")
     if kind.version == 1:

@@ -26,7 +26,7 @@ _STARTS = 4
 _DECAY = 0.01
 
 
-class FloatNetwork(NamedTuple):
+class FloatPeer(NamedTuple):
     """A trained network with float weights.
 
     `predict` takes [row, input] floats and gives class numbers. `curve` is the loss in each epoch.
@@ -40,14 +40,14 @@ class FloatNetwork(NamedTuple):
         return percent_right(self.predict(as_numbers(data)), data)
 
 
-Fitter = Callable[[np.ndarray, np.ndarray, int], FloatNetwork]
+Fitter = Callable[[np.ndarray, np.ndarray, int], FloatPeer]
 
 
-def fit_float(fitter: Fitter, data: Dataset, seed: int) -> FloatNetwork:
+def fit_float(fitter: Fitter, data: Dataset, seed: int) -> FloatPeer:
     return fitter(as_numbers(data), labels_of(data).codes, seed)
 
 
-def chapter_perceptron(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatNetwork:
+def chapter_perceptron(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatPeer:
     """Two logistic hidden units, by backpropagation with eta = 0.1 and momentum 0.5."""
     epochs = CHAPTER_UPDATES * CHAPTER_BATCH // len(inputs)
     network = MLPClassifier(
@@ -66,28 +66,28 @@ def chapter_perceptron(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Flo
     return _perceptron(network, inputs, labels)._replace(curve=tuple(network.loss_curve_))
 
 
-def perceptron(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatNetwork:
+def perceptron(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatPeer:
     network = MLPClassifier(
         (HIDDEN_UNITS,), "tanh", solver="lbfgs", alpha=0.1, max_iter=500, random_state=seed
     )
     return _perceptron(network, inputs, labels)
 
 
-def _perceptron(network: MLPClassifier, inputs: np.ndarray, labels: np.ndarray) -> FloatNetwork:
+def _perceptron(network: MLPClassifier, inputs: np.ndarray, labels: np.ndarray) -> FloatPeer:
     fitted = make_pipeline(StandardScaler(), network).fit(inputs, labels)
-    return FloatNetwork(fitted.predict, sum(part.size for part in [*network.coefs_, *network.intercepts_]))
+    return FloatPeer(fitted.predict, sum(part.size for part in [*network.coefs_, *network.intercepts_]))
 
 
-def second_order(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatNetwork:
+def second_order(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatPeer:
     """One unit with a weight for every monomial up to degree 2. The square of a flag is the flag itself."""
     flags = bool(np.isin(inputs, (0, 1)).all())
     unit = LogisticRegression(max_iter=500, random_state=seed)
     monomials = PolynomialFeatures(2, interaction_only=flags, include_bias=False)
     fitted = make_pipeline(StandardScaler(), monomials, unit).fit(inputs, labels)
-    return FloatNetwork(fitted.predict, unit.coef_.size + 1)
+    return FloatPeer(fitted.predict, unit.coef_.size + 1)
 
 
-def product_units(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatNetwork:
+def product_units(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatPeer:
     """A bias plus the sum of w_j * prod_i x_i^p_ji. Powers need positive inputs, so they span 1/2 to 2."""
     scaler = MinMaxScaler((0.5, 2), clip=True).fit(inputs)  # pyright: ignore[reportArgumentType]
     logs, rng = np.log(scaler.transform(inputs)), np.random.default_rng(seed)
@@ -112,4 +112,4 @@ def product_units(inputs: np.ndarray, labels: np.ndarray, seed: int) -> FloatNet
         for start in starts
     ]
     best = min(fits, key=lambda fit: fit.fun).x
-    return FloatNetwork(lambda rows: forward(best, np.log(scaler.transform(rows)))[1] > 0, count)
+    return FloatPeer(lambda rows: forward(best, np.log(scaler.transform(rows)))[1] > 0, count)

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from ...model.area import Estimate
 from ...model.arithmetic import DSP_BITS
-from .layout import CoreLayout
+from ...model.program import Capacity
+from .layout import RAM_BITS, RAM_WIDTHS, CoreLayout, memory_width
 
 # In Yosys: the narrowest product that gets a DSP block.
 _DSP_PRODUCT_BITS = 11
-_RAM_BITS, _RAM_WIDTHS = 4096, (2, 4, 8, 16)
 
 
 class Parts(NamedTuple):
@@ -82,16 +82,19 @@ def _memories(layout: CoreLayout) -> list[tuple[int, int]]:
     """Two banks of records and of each lane's steps, and two rows of each lane's operands."""
     capacity, image = layout.capacity, layout.image
     lane = (
-        _memory(2 * image.depth, sum(image.step_fields.values())),
-        _memory(2 * capacity.operands, capacity.operand_bits),
+        _memory(capacity, 2 * image.depth, sum(image.step_fields.values())),
+        _memory(capacity, 2 * capacity.operands, capacity.operand_bits),
     )
-    return [*(_memory(2 * capacity.operands, bits) for bits in image.record_parts), *lane * image.lanes]
+    return [
+        *(_memory(capacity, 2 * capacity.operands, bits) for bits in image.record_parts),
+        *lane * image.lanes,
+    ]
 
 
-def _memory(depth: int, bits: int) -> tuple[int, int]:
+def _memory(capacity: Capacity, depth: int, bits: int) -> tuple[int, int]:
     """Its RAM blocks, and the bits that go into picking one block's output."""
-    layouts = []
-    for width in _RAM_WIDTHS:
-        stacked = -(-depth * width // _RAM_BITS)
+    layouts, bits = [], memory_width(capacity, depth, bits)
+    for width in RAM_WIDTHS:
+        stacked = -(-depth * width // RAM_BITS)
         layouts.append((-(-stacked * bits // width), (stacked - 1) * bits))
     return min(layouts, key=lambda layout: 64 * layout[0] + layout[1] / 2)

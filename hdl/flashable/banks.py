@@ -8,9 +8,10 @@ from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from ...model.program import ImageFormat
+from ...model.program import Capacity, ImageFormat
 from ...model.program.image import CHECK_BITS, absorbed
 from ..lib.arithmetic import NO_COLLISIONS, delayed, register, wire
+from .layout import memory_width
 
 
 def load_port(image: ImageFormat, read_back: bool) -> wiring.Signature:
@@ -38,6 +39,22 @@ def load_port(image: ImageFormat, read_back: bool) -> wiring.Signature:
 def fetch_port(depth: int, bits: int) -> wiring.Signature:
     """A memory as its reader sees it: `data` is the word at last cycle's `address`, if that is `valid`."""
     return wiring.Signature({"address": Out((depth - 1).bit_length()), "data": In(bits), "valid": In(1)})
+
+
+def block_ram(
+    m: Module, name: str, capacity: Capacity, depth: int, data: Value, first: Sequence[int] = ()
+) -> tuple[Any, Any, Value]:
+    """A memory that stores `data`: its write port, its read port and the word read."""
+    bits = len(data)
+    width = memory_width(capacity, depth, bits)
+    memory = Memory(
+        shape=width, depth=depth, init=[word % (1 << bits) for word in first], attrs=NO_COLLISIONS
+    )
+    m.submodules[name] = memory
+    write, read = memory.write_port(), memory.read_port()
+    # Synthesis would take a constant column out again.
+    m.d.comb += write.data.eq(Cat(data, data[0].replicate(width - bits)))
+    return write, read, read.data[:bits]
 
 
 class Banks(wiring.Component):
@@ -105,23 +122,18 @@ class Banks(wiring.Component):
                 read_address = Mux(borrows, Cat(load.read_bank, row), read_address)
             for part, bits in enumerate(parts):
                 # The bank is the lowest bit of the address, so no space is lost to a power of two.
-                first = [
-                    word % (1 << bits)
-                    for word in self._words[start + part :: stride][:depth]
-                    for _ in range(2)
-                ]
-                memory = Memory(shape=bits, depth=2 * depth, init=first, attrs=NO_COLLISIONS)
-                m.submodules[f"{name}_{part}"] = memory
-                write, read = memory.write_port(), memory.read_port()
+                first = [word for word in self._words[start + part :: stride][:depth] for _ in range(2)]
+                write, read, word = block_ram(
+                    m, f"{name}_{part}", image.capacity, 2 * depth, load.data[:bits], first
+                )
                 addressed = chosen & (address[:low] == part) if low else chosen
                 m.d.comb += [
                     write.addr.eq(Cat(~load.bank, row)),
-                    write.data.eq(load.data),
                     write.en.eq(writes & addressed),
                     read.addr.eq(read_address),
                 ]
-                outputs.append(read.data)
-                read_words.append((f"{name}_{part}", addressed, read.data))
+                outputs.append(word)
+                read_words.append((f"{name}_{part}", addressed, word))
             m.d.comb += [port.data.eq(Cat(outputs)), port.valid.eq(valid)]
         for name, addressed, word in read_words if self._read_back else ():
             with m.If(delayed(m, f"read_{name}", addressed)):

@@ -2,22 +2,21 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ...model import Model, Network
 from ...model.program import Capacity, Fill
-from ..lib.arithmetic import NO_COLLISIONS, counter, register, wire
+from ..lib.arithmetic import counter, register, wire
 from ..lib.streams import Core, Packing, connect_through_register
-from .banks import Banks, load_port
+from .banks import Banks, block_ram, load_port
 from .datapath import Datapath
 from .front_end import FrontEnd
 from .layout import CoreLayout
 
-# Rows are counted modulo this power of two, and the buffers and the pipeline together hold fewer.
-_ROW_COUNT_BITS = 4
+# The most rows that the buffers hold, and the most words that the pipeline does.
+_BUFFERED_ROWS, _PIPELINE_WORDS = 2, 13
 
 # What a learner needs. `use_spare` runs rows on the spare bank, and may change only while the core is
 # `drained`. While `trusted`, a switch skips the check. `between_rows` is high until a row has begun.
@@ -73,13 +72,16 @@ class FlashableCore(Core):
             m.d.comb += self.ends_row.eq(front_end.ends_row)
         wiring.connect(m, front_end.records, banks.records)
 
-        rows_in = Signal(_ROW_COUNT_BITS)
+        # Rows are counted modulo a power of two that those in flight never reach.
+        shortest_row = self.capacity.outputs if self.capacity.arithmetic else 1
+        rows_in = Signal((_BUFFERED_ROWS + -(-_PIPELINE_WORDS // shortest_row)).bit_length())
         with m.If(front_end.s_axis.tvalid & front_end.s_axis.tready & front_end.ends_row):
             m.d.sync += rows_in.eq(rows_in + 1)
         rows_made = self._count_made(m, front_end, rows_in)
         rows_read = self._run_program(m, banks.steps, path, rows_made)
         self._hold_operands(m, front_end.operands, path, rows_made[0], rows_read[0])
-        rows_out = self._answer(m, path)
+        rows_out = Signal.like(rows_in, name="rows_out")
+        self._answer(m, path, rows_out)
         m.d.comb += [
             front_end.may_start.eq(((rows_in[:2] ^ rows_read) != 2) & ~self.load.busy),
             banks.drained.eq((rows_in == rows_out) & front_end.between_rows),
@@ -117,24 +119,20 @@ class FlashableCore(Core):
     def _hold_operands(self, m: Module, made: Any, path: Datapath, filling: Value, reading: Value) -> None:
         """Each lane has its own copy. One half of it fills while the other is read."""
         for lane, (number, value) in enumerate(zip(path.operand_numbers, path.operand_values, strict=True)):
-            memory = Memory(
-                shape=signed(len(value)), depth=2 * self.capacity.operands, init=[], attrs=NO_COLLISIONS
+            write, read, word = block_ram(
+                m, f"operands_{lane}", self.capacity, 2 * self.capacity.operands, made.value
             )
-            m.submodules[f"operands_{lane}"] = memory
-            write, read = memory.write_port(), memory.read_port()
             m.d.comb += [
                 write.addr.eq(Cat(filling, made.number)),
-                write.data.eq(made.value),
                 write.en.eq(made.write),
                 read.addr.eq(Cat(reading, number)),
                 read.en.eq(path.advance),
-                value.eq(read.data),
+                value.eq(word),
             ]
 
-    def _answer(self, m: Module, path: Datapath) -> Signal:
-        """Send each score with the best class so far. Gives the count of answered rows."""
+    def _answer(self, m: Module, path: Datapath, rows_out: Signal) -> None:
+        """Send each score with the best class so far, and count the answered rows."""
         m_axis, capacity = self.m_axis, self.capacity
-        rows_out = Signal(_ROW_COUNT_BITS)
         score, best = register(path.score.shape(), "score"), register(path.score.shape(), "best_score")
         output = counter(capacity.outputs - 1, "output")
         winner = register(len(output), "best_class")
@@ -158,4 +156,3 @@ class FlashableCore(Core):
                 with m.If(is_first & path.is_last_score):
                     m.d.sync += winner.eq(~path.score[-1] & path.score.any())
         m.d.comb += path.advance.eq(~(path.score_valid & m_axis.tvalid & ~m_axis.tready))
-        return rows_out

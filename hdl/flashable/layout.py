@@ -1,11 +1,15 @@
 """One flashable core, worked out without Amaranth: its capacity, its image and its timing."""
 
+import math
 from functools import cached_property
 
 from ...model import Arithmetic, InputError, Model, Network, One, Term
 from ...model.program import Capacity, Fill, ImageFormat, Program, interface_of
 from ...model.raw import RawPort
 from .schedule import Schedule
+
+# An iCE40's RAM block.
+RAM_BITS, RAM_WIDTHS = 4096, (2, 4, 8, 16)
 
 
 class CoreLayout:
@@ -83,6 +87,18 @@ def memory_file(layout: CoreLayout) -> str:
     bits = layout.image.word_bits
     heading = f"// {len(layout.words)} words of {bits} bits, to write in order from address 0\n"
     return heading + "".join(f"{word:0{-(-bits // 4)}x}\n" for word in layout.words)
+
+
+def memory_width(capacity: Capacity, depth: int, bits: int) -> int:
+    """The width of a memory for so many `bits`. In a core for one design, it fills every RAM column.
+
+    Yosys 0.71 lets the unknown first contents of an unused column spoil those of its neighbours. A board
+    has no RAM to spare, so its build gives those columns contents instead.
+    """
+    if not capacity.arithmetic:
+        return bits
+    columns = min(max(RAM_BITS // math.gcd(depth, RAM_BITS), RAM_WIDTHS[0]), RAM_WIDTHS[-1])
+    return bits + -bits % columns
 
 
 def _blank() -> Network:

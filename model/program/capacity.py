@@ -17,6 +17,8 @@ from .steps import SETTINGS, Fill, Program
 
 CHECK_WORDS = 2
 FEWEST_OPERANDS = 128
+# Each doubling of the terms adds a bit to the scores.
+_FEWEST_TERMS = 16
 # An iCE40's RAM block is 256 to 2,048 words deep, and both banks share it.
 _SHALLOWEST_BANK, _DEEPEST_BANK, _BANK_STEP = 128, 1024, 512
 # Enough for the trainer's scales: up to 128 steps for each count, or 2**31 counts for each step.
@@ -118,6 +120,7 @@ class Capacity:
             classes=network.classes,
             input_bits=raw.input_bits if raw else network.input_bits,
             weight_bits=network.arithmetic.weight_bits,
+            terms=max(power_of_two(max(map(len, network.outputs))), _FEWEST_TERMS),
             inputs=network.inputs,
             arithmetic=replace(network.arithmetic, keeps_sign=False),
             scaler=raw and Scaler.of(program, raw),
