@@ -73,9 +73,9 @@ class Schedule:
     def cycles_per_row(self, program: Program) -> int:
         """The front end fills one buffer of operands while the lanes read the other."""
         front_end = len(program.operands)
-        _, wait = self._run(program, 0)
+        alone, wait = self._run(program, 0)
         lanes, _ = self._run(program, wait)
-        return max(front_end, lanes, -(-(front_end + self.scaler_cycles + self._run(program, 0)[0]) // 2))
+        return max(front_end, lanes, -(-(front_end + self.scaler_cycles + alone) // 2))
 
     def latency(self, program: Program) -> int:
         cycles, wait = self._run(program, 0)
@@ -86,14 +86,13 @@ class Schedule:
         return self.scaler_cycles + cycles + 3 + self.tree_cycles + folding + 3
 
     def _ends_in_product(self, program: Program) -> bool:
-        endings = [step.kind for word in program.words for step in word if step.kind >= Kind.ENDS_UNIT]
+        endings = [kind for kind in program.kinds if kind >= Kind.ENDS_UNIT]
         return endings[-2:-1] == [Kind.ENDS_UNIT]
 
     def _run(self, program: Program, wait: int) -> tuple[int, int]:
         """The cycles of one row, and how long the next must `wait` with any step that is no plain sum."""
         cycles, multiplies = 0, False
-        for word in program.words:
-            kind = max(step.kind for step in word)
+        for kind in program.kinds:
             cycles += 1 + (wait if kind else 0)
             if kind >= Kind.ENDS_UNIT:
                 wait, multiplies = (self.pace if multiplies else self.first_pace) - 1, kind == Kind.ENDS_UNIT

@@ -101,6 +101,11 @@ class Program:
             words[-1].append(step)
         return [word + [Step()] * (self.lanes - len(word)) for word in words]
 
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        """What each word does beside its sums."""
+        return [max(step.kind for step in word) for word in self.words]
+
     @property
     def steps(self) -> int:
         """The steps of all lanes, idle ones included."""
