@@ -51,7 +51,7 @@ class FlashableCore(Core):
         self.model = model if isinstance(model, Model) else None
         self.layout = layout = CoreLayout(model, lanes, dsp, capacity, raw_inputs, fill)
         self.capacity, self.image, self.addresses = layout.capacity, layout.image, layout.image.addresses
-        self.read_back = read_back or not self.capacity.arithmetic
+        self.read_back = read_back
         ports = {"load": In(load_port(self.image, self.read_back))}
         if not layout.holds_a_beat:
             ports["ends_row"] = Out(1)
