@@ -3,7 +3,7 @@
 import json
 import pkgutil
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ class Build:
             "fmax_mhz": self.fmax_mhz,
             "clock_mhz": self.identity.clock_hz / 1e6,
             "baud": self.baud,
-            "capacity": asdict(self.identity.capacity),
+            "capacity": self.identity.limits,
             "learner": bool(self.ring_words),
             "files": [str(file) for file in self.files],
         }
@@ -109,16 +109,14 @@ def build_bitstream(
     if baud > board.max_baud:
         raise InputError(f"the {board.name}'s USB bridge goes up to {board.max_baud:,} baud")
     divisor = baud_divisor(clock_hz, baud)
-    capacity, ring_words = board.capacities(learn)
-    if model:
-        capacity.check(model.shape)
+    capacity, ring_words = board.capacities(learn, lanes)
+    identity = Identity(name=board.name, capacity=capacity, clock_hz=clock_hz, lanes=lanes)
     toolchain = TOOLCHAINS.get(platform.toolchain)
     suffixes = [toolchain.suffix, "_netlist.v", ".tim"] if toolchain else [".v", ".xdc", ".tcl"]
     files = [folder / (stem + suffix) for suffix in suffixes]
     for file in files:
         check_output(file)
 
-    identity = Identity(name=board.name, capacity=capacity, clock_hz=clock_hz, lanes=lanes)
     top = BoardTop(Device(identity, divisor, model, board.dsp, ring_words))
     if not toolchain:
         sources = platform.prepare(top, stem, emit_src=False, script_after_route=_VIVADO_TIMING).files

@@ -3,7 +3,6 @@
 import errno
 import secrets
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -50,7 +49,7 @@ class _Pending:
     wire: bytes
     reply_bytes: int
     sendings: int = 0
-    reply: bytes | None = None
+    reply: bytes = b""
 
 
 def open_port(name: str, baud: int) -> Any:
@@ -105,22 +104,20 @@ class Channel:
         self._heard = self._in_step = False
 
     def exchange(self, requests: Iterable[Request]) -> Iterator[bytes]:
-        """The data of each request's reply, in order. The board may carry them out in another."""
+        """The data of each request's reply, in order.
+
+        Each is carried out after the one before it. It may also be carried out earlier, and more than once.
+        """
         queued = map(self._prepare, requests)
-        in_order: deque[_Pending] = deque()
         in_flight: list[_Pending] = []
         self._in_step = False
         while True:
             while len(in_flight) < SLOTS and (pending := next(queued, None)):
-                in_order.append(pending)
                 in_flight.append(pending)
                 self._send(pending)
             if not in_flight:
                 return
-            self._await_reply(in_flight)
-            while in_order and (reply := in_order[0].reply) is not None:
-                in_order.popleft()
-                yield reply
+            yield self._await_reply(in_flight)
 
     def _prepare(self, request: Request) -> _Pending:
         self._tag = (self._tag + 1) % 256
@@ -128,17 +125,15 @@ class Channel:
         expected = REPLY_HEADER.pack(self._tag, request.code | REPLY_MARK)
         return _Pending(expected, frame(header + request.payload), request.reply_bytes)
 
-    def _await_reply(self, in_flight: list[_Pending]) -> None:
-        """Settle one of `in_flight`, which stays in the order of sending."""
+    def _await_reply(self, in_flight: list[_Pending]) -> bytes:
+        """The reply to the oldest of `in_flight`, which then leaves it."""
         for patience in PATIENCE_SECONDS:
-            if answered := self._listen(in_flight, patience):
-                # The board answers in order, so any request sent before this one has been lost.
-                lost = in_flight[: in_flight.index(answered)]
-                del in_flight[: len(lost) + 1]
-                in_flight += lost
-                for pending in lost:
+            while answered := self._listen(in_flight, patience):
+                if answered is in_flight[0]:
+                    return in_flight.pop(0).reply
+                # The board answers in order, so the oldest has been lost, and the rest must follow it again.
+                for pending in in_flight:
                     self._send(pending)
-                return
             if patience != PATIENCE_SECONDS[-1]:
                 self._in_step = False
                 for pending in in_flight:

@@ -2,8 +2,35 @@
 
 from dataclasses import dataclass, replace
 
-from ..hdl.flashable.capacity import Capacity
 from ..model import InputError
+from ..model.program import Capacity, ImageFormat
+from ..model.program.capacity import check_rows
+
+
+@dataclass(frozen=True)
+class BlockRam:
+    """The RAM `blocks` that a part has left for its lanes, and the words by bits that each can be.
+
+    Where writes have a mask for each bit, `packs` says that the odd bits of many words can share a block.
+    """
+
+    blocks: int
+    shapes: tuple[tuple[int, int], ...] = (4096, 4), (2048, 9), (1024, 18), (512, 36)
+    packs: bool = False
+
+    def steps(self, capacity: Capacity, lanes: int) -> int:
+        """The most that fit. Each lane holds its steps twice, and two rows of operands."""
+        bits = sum(ImageFormat(capacity).step_fields.values())
+        operand_blocks = min(
+            -(-2 * capacity.operands // words) * -(-capacity.operand_bits // width)
+            for words, width in self.shapes
+        )
+        blocks = self.blocks // lanes - operand_blocks
+        depth = max(
+            words * (blocks * width // bits if self.packs else blocks // -(-bits // width))
+            for words, width in self.shapes
+        )
+        return (depth // 2 - check_rows(lanes)) * lanes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +41,8 @@ class Board:
 
     `loader` is openFPGALoader's name for the board. Without `loads_ram`, the programmer is wired to the
     flash memory alone. `max_baud` is the limit of the board's USB bridge. A learner has a ring of
-    `ring_words`, if one fits, and its population may cut the capacity to `learning_weights`.
+    `ring_words`, if one fits, and its population may cut the capacity to `learning_steps`. More lanes
+    leave less of the `ram` for steps.
     """
 
     name: str
@@ -25,36 +53,42 @@ class Board:
     dsp: bool = True
     loads_ram: bool = True
     ring_words: int = 0
-    learning_weights: int | None = None
+    learning_steps: int | None = None
+    ram: BlockRam | None = None
 
-    def capacities(self, learn: bool) -> tuple[Capacity, int]:
+    def capacities(self, learn: bool, lanes: int = 1) -> tuple[Capacity, int]:
         """The capacity and the ring's words, with or without a learner."""
-        if not learn:
-            return self.capacity, 0
-        if not self.ring_words:
+        if learn and not self.ring_words:
             raise InputError(
                 f"the {self.name} has no room for the learner; leave out --learn, or use an icebreaker"
             )
-        return replace(self.capacity, weights=self.learning_weights or self.capacity.weights), self.ring_words
+        steps = self.learning_steps if learn and self.learning_steps else self.capacity.steps
+        if self.ram:
+            steps = min(steps, self.ram.steps(self.capacity, lanes))
+        if steps < 1:
+            raise InputError(f"the {self.name} has too little RAM for {lanes} lanes; use fewer --lanes")
+        return replace(self.capacity, steps=steps), self.ring_words * learn
 
 
 _ULX3S = Board(
     name="ulx3s",
     platform="amaranth_boards.ulx3s:ULX3S_12F_Platform",
     loader="ulx3s",
-    capacity=Capacity(inputs=250, links=128, weights=15_000, classes=64, order=8, terms=32, input_bits=16),
+    capacity=Capacity(steps=20_478, operands=512, classes=64, terms=32, input_bits=16),
+    ram=BlockRam(52),
     max_baud=3_000_000,
     ring_words=1 << 14,
-    learning_weights=1_400,
+    learning_steps=1_400,
 )
 _ARTY = Board(
     name="arty-a7",
     platform="amaranth_boards.arty_a7:ArtyA7_35Platform",
     loader="arty_a7_35t",
     capacity=_ULX3S.capacity,
+    ram=BlockRam(92),
     max_baud=12_000_000,
     ring_words=1 << 15,
-    learning_weights=3_400,
+    learning_steps=3_400,
 )
 
 BOARDS = {
@@ -64,7 +98,8 @@ BOARDS = {
             name="icebreaker",
             platform="amaranth_boards.icebreaker:ICEBreakerPlatform",
             loader="ice40_generic",
-            capacity=Capacity(inputs=128, links=64, weights=3_600, classes=32, order=8, terms=16),
+            capacity=Capacity(steps=2_302, operands=256, classes=32, terms=16, input_bits=16),
+            ram=BlockRam(24, ((256, 16),), packs=True),
             max_baud=12_000_000,
             loads_ram=False,
             ring_words=1 << 14,
@@ -73,9 +108,7 @@ BOARDS = {
             name="icestick",
             platform="amaranth_boards.icestick:ICEStickPlatform",
             loader="ice40_generic",
-            capacity=Capacity(
-                inputs=63, links=32, weights=1_800, classes=16, order=8, terms=4, weight_bits=6
-            ),
+            capacity=Capacity(steps=1_534, operands=128, classes=16, terms=4, weight_bits=6),
             max_baud=12_000_000,
             dsp=False,
             loads_ram=False,
@@ -84,10 +117,11 @@ BOARDS = {
             name="tangnano9k",
             platform="amaranth_boards.tang_nano_9k:TangNano9kPlatform",
             loader="tangnano9k",
-            capacity=Capacity(inputs=128, links=64, weights=15_000, classes=32, order=8, terms=16),
+            capacity=Capacity(steps=8_190, operands=256, classes=32, terms=16, input_bits=16),
+            ram=BlockRam(23),
             max_baud=3_000_000,
             ring_words=1 << 13,
-            learning_weights=1_800,
+            learning_steps=1_800,
         ),
         _ULX3S,
         *(

@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..hdl.flashable.capacity import ImageLayout
+from ..hdl.lib.streams import Packing
 from ..hdl.link import protocol
-from ..hdl.link.protocol import Counters, Identity, Operation, PredictFlags, Space
+from ..hdl.link.image import BoardImage
+from ..hdl.link.protocol import Counters, Feature, Identity, Operation, PredictFlags, Space, TurnFlags
 from ..model import CheckError, InputError, Model
 from . import DEFAULT_BAUD
 from .channel import Channel, Request, open_port
@@ -33,7 +34,6 @@ class Driver:
         except BaseException:
             self.close()
             raise
-        self._payload_bytes = self.identity.frame_bytes - protocol.REQUEST_HEADER.size - protocol.CRC_BYTES
 
     def __enter__(self) -> Self:
         return self
@@ -50,8 +50,8 @@ class Driver:
         return b"".join(self.channel.exchange(requests))
 
     def write(self, space: int, data: bytes, offset: int = 0) -> None:
-        """All of it has been written when this returns, but not always once, nor in order."""
-        step = min(protocol.MAX_COUNT, self._payload_bytes)
+        """All of it has been written when this returns, but not always once."""
+        step = min(protocol.MAX_COUNT, self.identity.payload_bytes)
         parts = [(at, data[at : at + step]) for at in range(0, len(data), step)]
         requests = [Request(Operation.WRITE | space, len(part), offset + at, part) for at, part in parts]
         list(self.channel.exchange(requests))
@@ -59,35 +59,69 @@ class Driver:
     def counters(self) -> Counters:
         return Counters(*self.read(Space.COUNTERS, len(fields(Counters))))
 
+    def image_of(self, model: Model) -> BoardImage:
+        return BoardImage(self.identity, model)
+
     def flash(self, model: Model) -> None:
-        """Load the spare bank, read it back, and only then switch. Until then the old model answers."""
-        digest = protocol.digest(model)
-        parts = [(Space.SPARE_IMAGE, at, data) for at, data in self.image_parts(model)]
-        parts.append((Space.SPARE_DIGEST, 0, digest))
+        """Load the spare bank, and switch to it if the core finds it whole. Until then the old model answers."""
+        image = self.image_of(model)
         try:
-            turn = self.read(Space.TURN, 1)[0]
-            for space, at, data in parts:
-                self.write(space, data, at)
-            if any(self.read(space, len(data), at) != data for space, at, data in parts):
-                raise CheckError("what the board read back is not what was written. Flash again")
+            turn = self.read(Space.TURN, 1)[0] & TurnFlags.TURN
+            self.load_spare(image)
         except CheckError as error:
             raise CheckError(f"{error}\nThe board keeps its old model") from None
         try:
-            self.write(Space.TURN, bytes([1 - turn]))
-            switched = self.read(Space.SERVING_DIGEST, protocol.DIGEST_BYTES) == digest
+            self.write(Space.TURN, bytes([turn ^ TurnFlags.TURN]))
+            state, digest = self.channel.exchange(
+                Request(Operation.READ | space, size, reply_bytes=size)
+                for space, size in [(Space.TURN, 1), (Space.SERVING_DIGEST, protocol.DIGEST_BYTES)]
+            )
         except CheckError as error:
             raise CheckError(
                 f"{error}\nThe board holds the old model or the new, whole. Flash again"
             ) from None
-        if not switched:
+        if state[0] & TurnFlags.REFUSED:
+            raise CheckError(
+                "the board refused the model, as its image did not pass the core's check. "
+                "Flash again\nThe board keeps its old model"
+            )
+        if digest != image.digest:
             raise CheckError("the board did not switch to the new model: it may have been reset. Flash again")
 
+    def load_spare(self, image: BoardImage) -> None:
+        """The digest goes first, so a reset on the way cannot leave it beside another model's image."""
+        self.write(Space.SPARE_DIGEST, image.digest)
+        size = self.identity.word_bytes
+        step = min(protocol.MAX_COUNT, min(self.identity.payload_bytes, BATCH_BYTES) // size)
+        parts = [
+            (first + at, words[at : at + step])
+            for first, words in image.format.bursts(image.program)
+            for at in range(0, len(words), step)
+        ]
+        requests = [
+            Request(
+                Operation.LOAD | number % protocol.LOAD_NUMBERS,
+                len(words),
+                address,
+                b"".join(word.to_bytes(size, "little") for word in words),
+            )
+            for number, (address, words) in enumerate(parts)
+        ]
+        list(self.channel.exchange(requests))
+
     def holds(self, model: Model, any_weights: bool = False) -> bool:
-        """Whether the serving model is this one: weights, shape, input encoding and class names."""
-        if self.read(Space.SERVING_DIGEST, protocol.DIGEST_BYTES) != protocol.digest(model):
+        """Whether the serving model is this one: weights, terms, input encoding and class names."""
+        try:
+            image = self.image_of(model)
+        except InputError:
             return False
-        return any_weights or all(
-            self.read(Space.SERVING_IMAGE, len(data), at) == data for at, data in self.image_parts(model)
+        return self._serves(image, any_weights)
+
+    def serving_weights(self, image: BoardImage) -> list[int]:
+        """What now stands in place of `image.weights`. Only a board with a learner can tell."""
+        size = len(image.program.words) * image.format.lane_stride
+        return image.format.step_weights(
+            image.program, self.read(Space.SERVING_WEIGHTS, size, image.format.first_step)
         )
 
     def predict(
@@ -101,18 +135,18 @@ class Driver:
         """Class indices, or [row, output] scores, for encoded [row, input] integers.
 
         The board must hold `model` before and after: a reset on the way would bring another one back. With
-        `any_weights`, as while the board learns, only its shape, encoding and classes must be the model's.
+        `any_weights`, as while the board learns, only its terms, encoding and classes must be the model's.
         """
         _check_rows(model, inputs, scores)
-        self._require(model, any_weights)
-        shape = model.shape
-        packing = self.identity.capacity.packing(shape)
-        wide = shape.input_bits > 8
-        rows = inputs.astype("<i2" if wide else "i1", order="C")
+        image = self.image_of(model)
+        self._require(image, any_weights)
+        packing = Packing.for_capacity(self.identity.capacity, image.network)
+        wide = image.input_bytes > 1
+        rows = inputs[:, image.inputs].astype(f"<i{image.input_bytes}", order="C")
         field_bytes = (packing.score_field if scores else packing.class_field) // 8
-        fields_a_row = shape.outputs if scores else 1
+        fields_a_row = packing.outputs if scores else 1
         code = Operation.PREDICT | PredictFlags.SCORES * scores | PredictFlags.WIDE_INPUTS * wide
-        fitting = min(self._payload_bytes, BATCH_BYTES) // (shape.inputs * rows.itemsize)
+        fitting = min(self.identity.payload_bytes, BATCH_BYTES) // (packing.inputs * rows.itemsize)
         step = min(max(fitting, 1), protocol.MAX_COUNT)
         batches = (rows[at : at + step] for at in range(0, len(rows), step))
         requests = (
@@ -123,7 +157,7 @@ class Driver:
         for reply in self.channel.exchange(requests):
             answers += reply
             report(len(answers) // (fields_a_row * field_bytes))
-        self._require(model, any_weights)
+        self._require(image, any_weights)
         values = _integers(answers, field_bytes, signed=scores)
         return values.reshape(-1, fields_a_row) if scores else values
 
@@ -132,30 +166,32 @@ class Driver:
         if data[0] != protocol.VERSION:
             raise CheckError(
                 f"the board on {self.port.name} speaks protocol {data[0]}, and this pisigma speaks "
-                f"{protocol.VERSION}. Build and program its bitstream again"
+                f"{protocol.VERSION}. Rebuild its bitstream with `pisigma build`, and program it again"
             )
         return Identity.unpack(data)
 
-    def image_parts(self, model: Model) -> list[tuple[int, bytes]]:
-        """The image by offset, without the capacity for links that this model does not have."""
-        capacity, lanes = self.identity.capacity, self.identity.lanes
-        image, layout = capacity.image(model.network, lanes), ImageLayout(capacity, lanes)
-        links_end = len(model.shape.links) * layout.link_bytes
-        return [(0, image[:links_end]), (layout.orders_at, image[layout.orders_at :])]
+    def _serves(self, image: BoardImage, any_weights: bool) -> bool:
+        digest = self.read(Space.SERVING_DIGEST, protocol.DIGEST_BYTES)
+        if not (any_weights or self.identity.features & Feature.LEARNER):
+            return digest == image.digest
+        # A learner changes the weights and leaves the digest.
+        return digest.startswith(image.outline) and (
+            any_weights or self.serving_weights(image) == image.weights
+        )
 
-    def _require(self, model: Model, any_weights: bool) -> None:
-        if not self.holds(model, any_weights):
+    def _require(self, image: BoardImage, any_weights: bool) -> None:
+        if not self._serves(image, any_weights):
             raise CheckError(
                 f"the board on {self.port.name} does not hold this model. Load it with `pisigma flash`"
             )
 
 
 def _check_rows(model: Model, inputs: np.ndarray, scores: bool) -> None:
-    shape, allowed = model.shape, model.shape.input_range
-    if not (scores or shape.task.classifies):
+    network, allowed = model.network, model.network.input_range
+    if not (scores or network.task.classifies):
         raise InputError("a regression model has no classes: ask for its scores")
-    if inputs.shape[1:] != (shape.inputs,) or inputs.dtype.kind not in "iu":
-        raise InputError(f"the rows must be {shape.inputs} integers each, as `model.encoder.encode` gives")
+    if inputs.shape[1:] != (network.inputs,) or inputs.dtype.kind not in "iu":
+        raise InputError(f"the rows must be {network.inputs} integers each, as `model.encoder.encode` gives")
     if inputs.size and not allowed[0] <= inputs.min() <= inputs.max() <= allowed[-1]:
         raise InputError(f"this model's inputs run from {allowed[0]} to {allowed[-1]}")
 

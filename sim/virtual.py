@@ -17,23 +17,27 @@ import platformdirs
 from amaranth.back import rtlil
 
 from ..boards.extra import require_extra
-from ..hdl.flashable.capacity import Capacity
 from ..hdl.lib.large_rams import without_ram_contents
 from ..hdl.lib.synthesis import run_yosys
 from ..hdl.link.device import Device
 from ..hdl.link.protocol import Identity
 from ..hdl.link.uart import MIN_DIVISOR
 from ..model import CheckError
+from ..model.program import Capacity
 from ..support.files import write_atomically
 from ..support.tools import run_tool
 
-CAPACITY = Capacity(inputs=256, links=250, weights=32_000, classes=256, order=16, terms=64, input_bits=16)
+CAPACITY = Capacity(steps=32_766, operands=512, classes=256, terms=64, input_bits=16)
 RING_WORDS = 1 << 17
 CLOCK_HZ = 12_000_000
 # Longer than any board's power-on reset.
 START_UP_CYCLES = 1_000
 
 Report = Callable[[str], None]
+
+
+def virtual_identity(capacity: Capacity, lanes: int) -> Identity:
+    return Identity(name="virtual", capacity=capacity, clock_hz=CLOCK_HZ, lanes=lanes)
 
 
 class VirtualBoard:
@@ -63,7 +67,7 @@ class VirtualBoard:
         report: Report = lambda stage: None,
     ) -> "VirtualBoard":
         """By default the UART is the fastest there is, so that few cycles go on waiting for the wire."""
-        identity = Identity(name="virtual", capacity=capacity, clock_hz=CLOCK_HZ, lanes=lanes)
+        identity = virtual_identity(capacity, lanes)
         design = without_ram_contents(
             rtlil.convert(Device(identity, divisor, dsp=dsp, ring_words=ring_words), emit_src=False)
         )

@@ -4,7 +4,6 @@ import json
 import signal
 import sys
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -34,15 +33,17 @@ def command(
     """
     from ...boards.definitions import find_board
     from ...boards.driver import Driver
+    from ...hdl.link.image import BoardImage
     from ...model import Model
-    from ...sim.virtual import CAPACITY, RING_WORDS, VirtualBoard
+    from ...sim.virtual import CAPACITY, RING_WORDS, VirtualBoard, virtual_identity
     from ...sim.virtual_ports import serve_pty, serve_socket
 
     like = find_board(name) if name else None
-    capacity, ring_words = like.capacities(learn) if like else (CAPACITY, RING_WORDS * learn)
+    capacity, ring_words = like.capacities(learn, lanes) if like else (CAPACITY, RING_WORDS * learn)
     model = Model.load(model_file) if model_file else None
     if model:
-        capacity.check(model.shape)
+        # One that does not fit is refused before the compiler starts.
+        BoardImage(virtual_identity(capacity, lanes), model)
     # A shell starts a background job with SIGINT ignored, so that one is set too.
     for stop in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop, signal.default_int_handler)
@@ -61,7 +62,7 @@ def command(
         driver.flash(model)
 
     def announce(port: str) -> None:
-        click.echo(json.dumps({"port": port, "capacity": asdict(capacity)}) if as_json else port)
+        click.echo(json.dumps({"port": port, "capacity": driver.identity.limits}) if as_json else port)
         say(f"A virtual board for {driver.identity.capacity_text}. Ctrl-C stops it.")
 
     with suppress(KeyboardInterrupt):

@@ -16,7 +16,7 @@ from ..link import PORT_HELP, baud_option
 def command(model_file: Path, port: str, baud: int, as_json: bool) -> None:
     """Load a model into a running board, with no new bitstream.
 
-    The board switches over only once the model has been read back whole. It keeps the model until it loses
+    The board switches over only once its core has found the image whole. It keeps the model until it loses
     power; a model given to `pisigma build` is there at every power-up.
 
     \b
@@ -30,10 +30,10 @@ def command(model_file: Path, port: str, baud: int, as_json: bool) -> None:
     with Driver(port, baud) as board:
         errors = board.counters()
         board.flash(model)
-    name, weights, repeats = board.identity.name, model.shape.weights, board.channel.repeats
+    name, weights, repeats = board.identity.name, model.network.nonzero_weights, board.channel.repeats
     counts = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in vars(errors).items())
     summary = [
-        ("Flashed", f"{weights:,} weights, read back and now serving"),
+        ("Flashed", f"{weights:,} weights, checked and now serving"),
         ("Board", f"{name} on {port}"),
         ("Capacity", board.identity.capacity_text),
         ("Link", f"{repeats} requests repeated; before this, the board had counted {counts}"),

@@ -10,11 +10,10 @@ from amaranth.lib.wiring import In, Out
 
 from ...model import Model
 from ..flashable.core import FlashableCore
-from ..learner.core import LearningCore
 from ..lib.arithmetic import NO_COLLISIONS
 from .framing import FrameReceiver, FrameSender
-from .learning import learner_spaces
-from .protocol import DIGEST_BYTES, IDENTITY_BYTES, Feature, Identity, Space, digest
+from .image import BoardImage
+from .protocol import DIGEST_BYTES, IDENTITY_BYTES, LOAD_NUMBERS, Feature, Identity, Space
 from .requests import Executor
 from .uart import Receiver, Transmitter
 
@@ -37,25 +36,26 @@ class Device(wiring.Component):
         dsp: bool = True,
         ring_words: int = 0,
     ) -> None:
-        self.identity, self.divisor, self.model, self.dsp = identity, divisor, model, dsp
-        self.ring_words = ring_words
+        self.identity, self.divisor, self.dsp, self.ring_words = identity, divisor, dsp, ring_words
         if ring_words:
             self.identity = replace(identity, features=identity.features | Feature.LEARNER)
+        self.image = BoardImage(self.identity, model) if model else None
         super().__init__()
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        identity, network = self.identity, self.model.network if self.model else None
+        identity, network = self.identity, self.image.network if self.image else None
         made_with = {"capacity": identity.capacity, "lanes": identity.lanes, "dsp": self.dsp}
-        core = (
-            LearningCore(network, words=self.ring_words, **made_with)
-            if self.ring_words
-            else FlashableCore(network, **made_with)
-        )
+        if self.ring_words:
+            from ..learner.core import LearningCore
+
+            core = LearningCore(network, words=self.ring_words, read_back=True, **made_with)
+        else:
+            core = FlashableCore(network, **made_with)
         m.submodules.core = core
         m.submodules.receiver = receiver = Receiver(self.divisor)
         m.submodules.frames_in = frames_in = FrameReceiver(identity.frame_bytes)
-        m.submodules.executor = executor = Executor(core.packing)
+        m.submodules.executor = executor = Executor(core.packing, identity.word_bytes)
         m.submodules.frames_out = frames_out = FrameSender()
         m.submodules.transmitter = transmitter = Transmitter(self.divisor)
 
@@ -76,6 +76,7 @@ class Device(wiring.Component):
         working = [receiver.busy, frames_in.busy, executor.reply.valid, ~transmitter.bytes.ready]
 
         bus = executor.bus
+        _load_in_order(m, executor, core.load)
         turn, spaces = self._model_spaces(m, bus, core.load)
         spaces |= self._note_spaces(m, bus, turn)
         spaces[Space.COUNTERS] = _counters(m, bus, [receiver.error, frames_in.damaged, frames_in.dropped])
@@ -83,7 +84,9 @@ class Device(wiring.Component):
             for space, data in spaces.items():
                 with m.Case(space):
                     m.d.comb += bus.read_data.eq(data)
-        if isinstance(core, LearningCore):
+        if self.ring_words:
+            from .learning import learner_spaces
+
             data, waits = learner_spaces(m, bus, core)
             working.append(core.learn.working)
             with m.If(bus.space[-1]):
@@ -96,26 +99,28 @@ class Device(wiring.Component):
     def _model_spaces(self, m: Module, bus: Any, load: Any) -> tuple[Signal, dict[Space, Value]]:
         """Writing the turn's other value switches over, so a request that comes twice switches once."""
         turn = Signal(reset_less=True)
-        switch = bus.write & (bus.space == Space.TURN) & (bus.write_data[0] != turn)
-        m.d.sync += [load.switch.eq(switch), turn.eq(turn ^ load.switch)]
+        m.d.sync += load.switch.eq(bus.write & (bus.space == Space.TURN) & (bus.write_data[0] != turn))
+        spaces = {Space.TURN: Cat(turn, load.refused)}
+        if not self.ring_words:
+            m.d.comb += [turn.eq(load.bank), bus.stall.eq(load.busy)]
+            return turn, spaces
+
+        # A learner switches banks too, and the turn counts only the host's switches.
+        switching = Signal()
+        m.d.sync += switching.eq(load.switch | switching & load.busy)
+        with m.If(switching & ~load.busy & ~load.refused):
+            m.d.sync += turn.eq(~turn)
         m.d.comb += [
-            bus.stall.eq(load.busy),
-            load.address.eq(bus.offset),
-            load.data.eq(bus.write_data),
-            load.write.eq(bus.write & (bus.space == Space.SPARE_IMAGE)),
-            load.read.eq(bus.read),
-            load.read_bank.eq(load.bank ^ ~_is_serving(bus)),
+            bus.stall.eq(load.busy | switching),
+            load.read.eq(bus.read & (bus.space == Space.SERVING_WEIGHTS)),
+            load.read_bank.eq(load.bank),
         ]
-        return turn, {
-            Space.TURN: turn,
-            Space.SPARE_IMAGE: load.read_data,
-            Space.SERVING_IMAGE: load.read_data,
-        }
+        return turn, spaces | {Space.SERVING_WEIGHTS: load.read_data}
 
     def _note_spaces(self, m: Module, bus: Any, turn: Signal) -> dict[Space, Value]:
         """One RAM holds the identity, and in its upper half a digest for each value of the turn."""
         half = 1 << (IDENTITY_BYTES - 1).bit_length()
-        notes = self.identity.pack().ljust(half, b"\0") + (digest(self.model) if self.model else b"")
+        notes = self.identity.pack().ljust(half, b"\0") + (self.image.digest if self.image else b"")
         m.submodules.notes = memory = Memory(shape=8, depth=2 * half, init=notes, attrs=NO_COLLISIONS)
         read, write = memory.read_port(), memory.write_port()
         in_digests = Cat(bus.offset[: DIGEST_BYTES.bit_length() - 1], turn ^ ~_is_serving(bus)) | half
@@ -128,8 +133,22 @@ class Device(wiring.Component):
         return dict.fromkeys([Space.IDENTITY, Space.SPARE_DIGEST, Space.SERVING_DIGEST], read.data)
 
 
+def _load_in_order(m: Module, executor: Executor, load: Any) -> None:
+    """The core's check needs each word once and in order, so only the request whose number is due is taken.
+
+    Writing the spare digest starts the numbers again.
+    """
+    bus, due = executor.bus, Signal(range(LOAD_NUMBERS))
+    is_due = bus.space[: len(due)] == due
+    m.d.comb += [load.address.eq(bus.offset), load.data.eq(bus.word), load.write.eq(bus.load & is_due)]
+    with m.If(executor.release & executor.loading & is_due):
+        m.d.sync += due.eq(due + 1)
+    with m.If(bus.write & (bus.space == Space.SPARE_DIGEST)):
+        m.d.sync += due.eq(0)
+
+
 def _is_serving(bus: Any) -> Value:
-    """The spaces come in pairs: the spare one is even, and the serving one follows it."""
+    """Of the two digests, the spare one is even, and the serving one follows it."""
     return bus.space[0]
 
 

@@ -1,21 +1,19 @@
 """The serial link's protocol: frames, requests, address spaces and the identity."""
 
-import hashlib
 import re
 import zlib
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
+from functools import cached_property
 from itertools import accumulate
 from struct import Struct
 from typing import Self
 
-import msgspec
-
-from ...model import Encoder, InputError, Model, Shape, Target
+from ...model import InputError
 from ...model.learning import CONTROLS, STATUS
-from ..flashable.capacity import Capacity
+from ...model.program import Capacity, ImageFormat
 
-VERSION = 1
+VERSION = 2
 
 # The framing of PPP on a serial line (RFC 1662), with its 32-bit check.
 END, ESCAPE, ESCAPE_FLIP = 0x7E, 0x7D, 0x20
@@ -28,9 +26,11 @@ REPLY_HEADER = Struct("<BB")
 # Set in a reply's second byte, so that a port that echoes is not taken for a board.
 REPLY_MARK = 0x80
 MAX_COUNT = 255
-SPACE_BYTES = 1 << 16
+OFFSETS = 1 << 16
 # The requests that a board can hold at once.
 SLOTS = 2
+# LOAD requests are numbered modulo this, which tells the next one from any other that can be on its way.
+LOAD_NUMBERS = 2 * SLOTS
 DIGEST_BYTES = 16
 
 
@@ -38,6 +38,7 @@ class Operation(IntEnum):
     READ = 0x10
     WRITE = 0x20
     PREDICT = 0x30
+    LOAD = 0x40
 
 
 class Space(IntEnum):
@@ -47,9 +48,8 @@ class Space(IntEnum):
     COUNTERS = 1
     SPARE_DIGEST = 2
     SERVING_DIGEST = 3
-    SPARE_IMAGE = 4
-    SERVING_IMAGE = 5
-    TURN = 6
+    TURN = 4
+    SERVING_WEIGHTS = 5
     CONTROLS = 8
     STATUS = 9
     SAMPLES = 10
@@ -72,6 +72,11 @@ HEAD_BITS = 10
 STATUS_FIELDS = {name: bits for name, (bits, _) in STATUS.items()} | {"head": HEAD_BITS, "ring_bits": 5}
 
 
+class TurnFlags(IntFlag):
+    TURN = 1
+    REFUSED = 2
+
+
 class PredictFlags(IntFlag):
     SCORES = 1
     WIDE_INPUTS = 2
@@ -86,8 +91,8 @@ class Counters:
     dropped_frames: int
 
 
-_IDENTITY = Struct("<BBHIH IHHHBBBB 16s")
-_CAPACITY_FIELDS = "weights", "inputs", "links", "classes", "order", "terms", "input_bits", "weight_bits"
+_IDENTITY = Struct("<BBHIH IHHBBB 16s")
+_CAPACITY_FIELDS = "steps", "operands", "classes", "terms", "input_bits", "weight_bits"
 IDENTITY_BYTES = _IDENTITY.size
 
 
@@ -102,27 +107,43 @@ class Identity:
     features: int = 0
 
     def __post_init__(self) -> None:
-        if self.capacity.image_bytes(self.lanes) > SPACE_BYTES:
+        if self.image.addresses > OFFSETS:
             raise InputError(
-                f"with {self.lanes} lanes a model's image could pass the link's {SPACE_BYTES:,} bytes; "
+                f"with {self.lanes} lanes a model's image could pass the link's {OFFSETS:,} words; "
                 "use fewer --lanes, or a power of two"
             )
 
+    @cached_property
+    def image(self) -> ImageFormat:
+        return ImageFormat(self.capacity, self.lanes)
+
+    @property
+    def word_bytes(self) -> int:
+        return -(-self.image.word_bits // 8)
+
     @property
     def frame_bytes(self) -> int:
-        """The longest request, with its header and CRC. The widest row fits."""
-        row = self.capacity.inputs * -(-self.capacity.input_bits // 8)
-        return max(256, 1 << (REQUEST_HEADER.size + row + CRC_BYTES - 1).bit_length())
+        """The longest request, with its header and CRC. Nearly an input for each operand fits."""
+        return max(256, self.capacity.operands * -(-self.capacity.input_bits // 8))
+
+    @property
+    def payload_bytes(self) -> int:
+        return self.frame_bytes - REQUEST_HEADER.size - CRC_BYTES
 
     @property
     def capacity_text(self) -> str:
+        capacity = self.capacity
         return (
-            "{weights:,} weights, {inputs:,} inputs of {input_bits} bits, {links:,} links, "
-            "{classes:,} classes, {terms} terms of order {order}"
-        ).format_map(vars(self.capacity))
+            f"{capacity.steps:,} steps, {capacity.operands - 1:,} operands, {capacity.classes} classes, "
+            f"{capacity.terms} terms, inputs of {capacity.input_bits} bits, weights of {capacity.weight_bits}"
+        )
+
+    @property
+    def limits(self) -> dict[str, int]:
+        return {field: getattr(self.capacity, field) for field in _CAPACITY_FIELDS}
 
     def pack(self) -> bytes:
-        limits = [getattr(self.capacity, field) for field in _CAPACITY_FIELDS]
+        limits = self.limits.values()
         return _IDENTITY.pack(
             VERSION, self.features, self.frame_bytes, self.clock_hz, self.lanes, *limits, self.name.encode()
         )
@@ -137,14 +158,6 @@ class Identity:
             lanes=lanes,
             features=features,
         )
-
-
-def digest(model: Model) -> bytes:
-    """Stands for all of a model but its weights, which the board holds in full."""
-    # As its file would read back, so that a centre of 0 and one of 0.0 are the same model.
-    parts = msgspec.to_builtins([model.encoder, model.target, model.shape])
-    described = msgspec.json.encode(msgspec.convert(parts, tuple[Encoder, Target, Shape]))
-    return hashlib.sha256(described).digest()[:DIGEST_BYTES]
 
 
 def frame(body: bytes) -> bytes:

@@ -9,13 +9,16 @@ from amaranth.lib.wiring import In, Out
 from ..lib.streams import Packing, axi_stream
 from .protocol import REPLY_MARK, Operation, PredictFlags
 
-# `read` and `write` are pulses, held back while `stall` is high. `read_data` is taken in the next cycle.
+# `read`, `write` and `load` are pulses, held back while `stall` is high. `read_data` is taken in the next
+# cycle. `load` offers a `word` of an image, and `space` is then the number of its request.
 BUS = wiring.Signature(
     {
         "space": Out(4),
         "offset": Out(16),
         "write": Out(1),
         "write_data": Out(8),
+        "load": Out(1),
+        "word": Out(32),
         "read": Out(1),
         "read_data": In(8),
         "stall": In(1),
@@ -29,12 +32,13 @@ class Executor(wiring.Component):
     The core decides where a row and its answer end, so no request can leave half a row behind.
     """
 
-    def __init__(self, packing: Packing) -> None:
-        self.packing = packing
+    def __init__(self, packing: Packing, word_bytes: int) -> None:
+        self.packing, self.word_bytes = packing, word_bytes
         super().__init__(
             {
                 "request": In(stream.Signature(8)),
                 "release": Out(1),
+                "loading": Out(1),
                 "reply": Out(stream.Signature(8)),
                 "finish": Out(1),
                 "bus": Out(BUS),
@@ -51,11 +55,16 @@ class Executor(wiring.Component):
         wants_scores = (bus.space & PredictFlags.SCORES).any()
         wide = (bus.space & PredictFlags.WIDE_INPUTS).any() & (self.packing.input_field > 8)
         score_bytes, result_bytes = self.packing.score_field // 8, self.packing.result_width // 8
-        low_byte, result_byte = Signal(8, reset_less=True), Signal(range(result_bytes))
+        result_byte = Signal(range(result_bytes))
+        low_bytes = [Signal(8, name=f"byte_{at}", reset_less=True) for at in range(self.word_bytes - 1)]
 
-        m.d.comb += bus.write_data.eq(request.payload)
+        m.d.comb += [
+            bus.write_data.eq(request.payload),
+            bus.word.eq(Cat(*low_bytes, request.payload)),
+            self.loading.eq(operation == Operation.LOAD >> 4),
+        ]
         m.d.comb += self.inputs.tdata.eq(
-            Mux(wide, Cat(low_byte, request.payload), request.payload.as_signed())
+            Mux(wide, Cat(low_bytes[0], request.payload), request.payload.as_signed())
         )
         with m.If(reply.ready):
             m.d.sync += [reply.valid.eq(0), self.finish.eq(0)]
@@ -84,7 +93,7 @@ class Executor(wiring.Component):
             with m.State("OFFSET_HIGH"):
                 take(bus.offset[8:], "NEXT")
 
-            # Once for each byte or row of the count. An unknown operation gets an empty reply.
+            # Once for each byte, word or row of the count. An unknown operation gets an empty reply.
             with m.State("NEXT"), m.If(~reply.valid):
                 m.d.sync += count.eq(count - 1)
                 m.next = "FINISH"
@@ -106,6 +115,13 @@ class Executor(wiring.Component):
             with m.State("WRITE"), m.If(request.valid & ~bus.stall):
                 m.d.comb += [bus.write.eq(1), request.ready.eq(1)]
                 m.next = "ADVANCE"
+            loads = ["LOAD", *(f"LOAD_{at}" for at in range(1, self.word_bytes))]
+            for state, byte, then in zip(loads, low_bytes, loads[1:], strict=False):
+                with m.State(state):
+                    take(byte, then)
+            with m.State(loads[-1]), m.If(request.valid & ~bus.stall):
+                m.d.comb += [bus.load.eq(1), request.ready.eq(1)]
+                m.next = "ADVANCE"
             with m.State("ADVANCE"):
                 m.d.sync += bus.offset.eq(bus.offset + 1)
                 m.next = "NEXT"
@@ -113,7 +129,7 @@ class Executor(wiring.Component):
             # Once for each input of a row.
             with m.State("PREDICT"):
                 with m.If(wide):
-                    take(low_byte, "FEED")
+                    take(low_bytes[0], "FEED")
                 with m.Else():
                     m.next = "FEED"
             with m.State("FEED"):
