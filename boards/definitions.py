@@ -11,21 +11,23 @@ from ..model.program.capacity import check_rows
 class BlockRam:
     """The RAM `blocks` that a part has left for its lanes, and the words by bits that each can be.
 
+    A learner takes `learner_blocks` of them.
     Where writes have a mask for each bit, `packs` says that the odd bits of many words can share a block.
     """
 
     blocks: int
     shapes: tuple[tuple[int, int], ...] = (4096, 4), (2048, 9), (1024, 18), (512, 36)
     packs: bool = False
+    learner_blocks: int = 0
 
-    def steps(self, capacity: Capacity, lanes: int) -> int:
+    def steps(self, capacity: Capacity, lanes: int, learn: bool) -> int:
         """The most that fit. Each lane holds its steps twice, and two rows of operands."""
         bits = sum(ImageFormat(capacity).step_fields.values())
         operand_blocks = min(
             -(-2 * capacity.operands // words) * -(-capacity.operand_bits // width)
             for words, width in self.shapes
         )
-        blocks = self.blocks // lanes - operand_blocks
+        blocks = (self.blocks - self.learner_blocks * learn) // lanes - operand_blocks
         depth = max(
             words * (blocks * width // bits if self.packs else blocks // -(-bits // width))
             for words, width in self.shapes
@@ -41,8 +43,8 @@ class Board:
 
     `loader` is openFPGALoader's name for the board. Without `loads_ram`, the programmer is wired to the
     flash memory alone. `max_baud` is the limit of the board's USB bridge. A learner has a ring of
-    `ring_words`, if one fits, and its population may cut the capacity to `learning_steps`. More lanes
-    leave less of the `ram` for steps.
+    `ring_words`, if one fits, and may cut the capacity to `learning_steps` and `learning_input_bits`.
+    More lanes leave less of the `ram` for steps.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Board:
     loads_ram: bool = True
     ring_words: int = 0
     learning_steps: int | None = None
+    learning_input_bits: int | None = None
     ram: BlockRam | None = None
 
     def capacities(self, learn: bool, lanes: int = 1) -> tuple[Capacity, int]:
@@ -62,19 +65,22 @@ class Board:
             raise InputError(
                 f"the {self.name} has no room for the learner; leave out --learn, or use an icebreaker"
             )
-        steps = self.learning_steps if learn and self.learning_steps else self.capacity.steps
+        capacity, steps = self.capacity, self.capacity.steps
+        if learn:
+            capacity = replace(capacity, input_bits=self.learning_input_bits or capacity.input_bits)
+            steps = self.learning_steps or steps
         if self.ram:
-            steps = min(steps, self.ram.steps(self.capacity, lanes))
+            steps = min(steps, self.ram.steps(capacity, lanes, learn))
         if steps < 1:
             raise InputError(f"the {self.name} has too little RAM for {lanes} lanes; use fewer --lanes")
-        return replace(self.capacity, steps=steps), self.ring_words * learn
+        return replace(capacity, steps=steps), self.ring_words * learn
 
 
 _ULX3S = Board(
     name="ulx3s",
     platform="amaranth_boards.ulx3s:ULX3S_12F_Platform",
     loader="ulx3s",
-    capacity=Capacity(steps=20_478, operands=512, classes=64, terms=32, input_bits=16),
+    capacity=Capacity(steps=32_766, operands=512, classes=64, terms=32, input_bits=16),
     ram=BlockRam(52),
     max_baud=3_000_000,
     ring_words=1 << 14,
@@ -99,7 +105,8 @@ BOARDS = {
             platform="amaranth_boards.icebreaker:ICEBreakerPlatform",
             loader="ice40_generic",
             capacity=Capacity(steps=2_302, operands=256, classes=32, terms=16, input_bits=16),
-            ram=BlockRam(24, ((256, 16),), packs=True),
+            ram=BlockRam(24, ((256, 16), (512, 8)), packs=True, learner_blocks=1),
+            learning_input_bits=8,
             max_baud=12_000_000,
             loads_ram=False,
             ring_words=1 << 14,
@@ -125,8 +132,13 @@ BOARDS = {
         ),
         _ULX3S,
         *(
-            replace(_ULX3S, name=f"ulx3s-{size}f", platform=f"amaranth_boards.ulx3s:ULX3S_{size}F_Platform")
-            for size in (25, 45, 85)
+            replace(
+                _ULX3S,
+                name=f"ulx3s-{size}f",
+                platform=f"amaranth_boards.ulx3s:ULX3S_{size}F_Platform",
+                ram=BlockRam(blocks),
+            )
+            for size, blocks in [(25, 52), (45, 104), (85, 204)]
         ),
         _ARTY,
         replace(

@@ -66,7 +66,7 @@ def command(
     core = checked_core(**asdict(core) | {"frozen": True}) if max_luts else core
     model_path, report_path = out / "model.json", out / "report.html"
     target = check_board(board) if board else None
-    capacity = target.capacities(core.learn)[0] if target else None
+    capacity = target.capacities(core.learn, core.lanes)[0] if target else None
     outputs = [model_path, report_path, *check_core_files(out, core, [data, options["scoring"].test])]
     resources = click.get_current_context()
 
