@@ -16,10 +16,10 @@ from running import pisigma, pisigma_json, random_inputs
 from pisigma.boards.build import build_bitstream, platform_of
 from pisigma.boards.definitions import BOARDS
 from pisigma.boards.driver import Driver
-from pisigma.hdl.flashable.capacity import Capacity
 from pisigma.hdl.lib.synthesis import cell_models
 from pisigma.hdl.link.uart import baud_divisor
 from pisigma.model import CheckError, Link, Shape, decide
+from pisigma.model.program import Capacity
 from pisigma.sim.virtual import VirtualBoard, compile_design
 
 # The pads stay in; the board's LED lights when its pin is low.
@@ -59,7 +59,7 @@ def test_the_icebreaker_builds_and_its_netlist_answers_from_its_pins(model_file,
             inputs = random_inputs(PENDIGITS, 3)
             assert np.array_equal(driver.predict(first, inputs), decide(first.network.scores(inputs)))
         driver.flash(second)
-        inputs = random_inputs(second.shape, 8)
+        inputs = random_inputs(second.network, 8)
         assert np.array_equal(driver.predict(second, inputs, scores=True), second.network.scores(inputs))
         assert driver.channel.repeats == 0
 
@@ -71,7 +71,7 @@ def test_the_icestick_fits_with_no_dsp(model_file, tmp_path):
 
 def test_failed_timing_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(ICEStickPlatform, "default_clk_frequency", 230.4e6)
-    tiny = Capacity(inputs=2, weights=8, classes=2, order=1, terms=1, links=0, input_bits=2, weight_bits=2)
+    tiny = Capacity(steps=16, classes=2, terms=1, input_bits=2, weight_bits=2)
     with pytest.raises(CheckError, match=r"timing fails.* 230\.4 MHz"):
         build_bitstream(replace(BOARDS["icestick"], capacity=tiny), tmp_path, baud=11_520_000)
     assert not list(tmp_path.iterdir())
@@ -119,7 +119,14 @@ def test_pins_and_clocks_are_as_documented(name, mhz, clock, rx, tx):
 
 @pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
 def test_every_board_has_room_for_pendigits(board):
-    board.capacity.check(PENDIGITS)
+    board.capacity.program(random_model(PENDIGITS).network)
+
+
+@pytest.mark.parametrize("learn", [False, True])
+def test_the_icebreaker_has_room_for_a_model_like_the_readme_s(learn):
+    network = random_model(Shape.create(56, 10, [4])).network
+    assert network.nonzero_weights > 2_200
+    BOARDS["icebreaker"].capacities(learn)[0].program(network)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +136,7 @@ def test_every_board_has_room_for_pendigits(board):
         (["--board", "icestick", "--baud", "3000000"], "--baud 1500000"),
         (["--board", "ulx3s", "--baud", "5000000"], "up to 3,000,000"),
         (["--board", "icestick"], "--max-weights"),
+        (["--board", "icebreaker", "--lanes", "16"], "too little RAM"),
     ],
 )
 def test_what_cannot_work_is_refused_before_synthesis(arguments, message, tmp_path):

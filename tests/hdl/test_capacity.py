@@ -1,21 +1,20 @@
 # amaranth: UnusedElaboratable=no
-"""The flashable core with its shape in registers, in Amaranth's own simulator, as a user's design has it."""
+"""The flashable core in its form for boards, in Amaranth's own simulator, as a user's design has it."""
 
 import itertools
+from contextlib import suppress
 
-import msgspec
 import numpy as np
 import pytest
 from amaranth.sim import Simulator
-from hardware import random_shape
-from running import random_inputs, random_network
+from running import random_dense, random_inputs, random_network, random_sparse
 
-from pisigma.hdl import Capacity, FlashableCore
-from pisigma.hdl.flashable.schedule import Schedule
-from pisigma.model import InputError, Link, Shape
+from pisigma.hdl import Capacity, FlashableCore, Packing
+from pisigma.model import Arithmetic, InputError, Shape
 
-ROOMY = Capacity(inputs=6, weights=400, classes=5, order=3, terms=3, links=3, input_bits=16)
-BARE = Capacity(inputs=6, weights=105, classes=5, order=3, terms=1, links=0, weight_bits=6)
+ROOMY = Capacity(steps=600, classes=5, terms=3, input_bits=16)
+NARROW = Capacity(steps=600, classes=5, terms=3, weight_bits=6)
+BARE = Capacity(steps=105, classes=5, terms=1, weight_bits=6)
 
 
 def simulate(core, bench):
@@ -33,31 +32,38 @@ async def until_ready(ctx, core):
     raise AssertionError("the core stays busy")
 
 
-async def flash(ctx, core, image):
-    await until_ready(ctx, core)
+async def flash(ctx, core, network):
+    """Gives the words that it wrote, by address."""
+    bursts = core.image.bursts(core.layout.program_of(network))
+    image = {address: word for first, words in bursts for address, word in enumerate(words, first)}
     ctx.set(core.load.write, 1)
-    for address, byte in enumerate(image):
+    for address, word in image.items():
         ctx.set(core.load.address, address)
-        ctx.set(core.load.data, byte)
+        ctx.set(core.load.data, word)
         await ctx.tick()
     ctx.set(core.load.write, 0)
     ctx.set(core.load.switch, 1)
     await ctx.tick()
     ctx.set(core.load.switch, 0)
     await until_ready(ctx, core)
+    assert not ctx.get(core.load.refused)
+    return image
 
 
-async def check_rows(ctx, core, network, rng=None, image=b""):
+async def check_rows(ctx, core, network, rng=None, image=None):
     """Gives the latency and the cycles between rows. With `rng`, stalls and reads `image` back meanwhile."""
-    packing, inputs = core.capacity.packing(network.shape), random_inputs(network.shape, 4)
-    inputs[2:] >>= max(network.shape.input_bits - 3, 0)
+    packing, inputs = Packing.for_capacity(core.capacity, network), random_inputs(network, 4)
+    inputs[2:] >>= max(network.input_bits - 3, 0)
     beats = [beat for row in packing.pack(inputs) for beat in row]
     expected = [beat for row in packing.expected(network.scores(inputs)) for beat in row]
+    # Of a check word, and of the addresses between lanes, a bank keeps only some bits or none.
+    first, lanes, stride = core.image.first_step, core.image.lanes, core.image.lane_stride
+    readable = [at for at in list(image or ())[:-2] if at < first or at % stride < lanes]
     sent, received, ends, address = [], [], [], None
     for cycle in range(20_000):
         if address is not None:
             assert ctx.get(core.load.read_data) == image[address]
-        address = int(rng.integers(len(image))) if rng and rng.random() < 0.2 else None
+        address = int(rng.choice(readable)) if rng and rng.random() < 0.2 else None
         ctx.set(core.load.read, address is not None)
         ctx.set(core.load.read_bank, ctx.get(core.load.bank))
         ctx.set(core.load.address, address or 0)
@@ -75,38 +81,45 @@ async def check_rows(ctx, core, network, rng=None, image=b""):
         if len(ends) == len(inputs):
             break
     ctx.set(core.load.read, 0)
-    assert received == expected, network.shape
+    assert received == expected, network
     return ends[0] - sent[packing.inputs - 1], ends[-1] - ends[-2]
+
+
+def fitting_networks(core, first_seed):
+    for seed in itertools.count(first_seed):
+        network = random_sparse(seed)
+        with suppress(InputError):
+            yield network, core.layout.program_of(network)
 
 
 @pytest.mark.parametrize(
     ("capacity", "lanes", "dsp"),
-    [(ROOMY, 1, True), (ROOMY, 3, False), (ROOMY, 1, False), (BARE, 1, False), (BARE, 4, True)],
+    [(ROOMY, 1, True), (ROOMY, 3, False), (ROOMY, 1, False), (NARROW, 1, False), (NARROW, 4, True)],
 )
-def test_one_core_takes_any_shape_that_fits(capacity, lanes, dsp):
+def test_one_core_takes_any_network_that_fits(capacity, lanes, dsp):
     rng = np.random.default_rng(lanes)
-    first = random_network(Shape.create(6, 5, [3]))
-    core = FlashableCore(first, capacity=capacity, lanes=lanes, dsp=dsp)
+    first = random_network(Shape.create(3, 3, [2]))
+    core = FlashableCore(first, capacity=capacity, lanes=lanes, dsp=dsp, read_back=True)
+    schedule = core.layout.schedule
 
     async def bench(ctx):
         await check_rows(ctx, core, first)
-        for seed in range(8):
-            shape = random_shape(rng, capacity)
-            network = random_network(shape, seed)
-            image, schedule = capacity.image(network, lanes), Schedule.of(shape, lanes, dsp, capacity)
-            assert len(image) <= capacity.image_bytes(lanes)
-            await flash(ctx, core, image)
-            if seed % 2:
+        for turn, (network, program) in zip(
+            range(8), fitting_networks(core, 100 * lanes + dsp), strict=False
+        ):
+            image = await flash(ctx, core, network)
+            if turn % 2:
                 await check_rows(ctx, core, network, rng, image)
             else:
-                assert await check_rows(ctx, core, network) == (schedule.latency, schedule.cycles_per_row)
+                timing = schedule.latency(program), schedule.cycles_per_row(program)
+                assert await check_rows(ctx, core, network) == timing
 
     simulate(core, bench)
 
 
 @pytest.mark.parametrize("dsp", [True, False])
 def test_the_ends_of_each_shift_and_width(dsp):
-    core = FlashableCore(None, capacity=ROOMY, dsp=dsp)
+    core = FlashableCore(None, capacity=ROOMY, dsp=dsp, read_back=True)
     formats = [
         (15, 2, 15, 2),
         (0, 16, 0, 16),
@@ -121,41 +134,36 @@ def test_the_ends_of_each_shift_and_width(dsp):
             fields = dict(
                 zip(("unit_shift", "unit_bits", "product_shift", "product_bits"), numbers, strict=True)
             )
-            shape = Shape(
-                inputs=2, classes=classes, orders=(2,), weight_bits=8, input_bits=input_bits, **fields
-            )
-            network = random_network(shape, seed)
-            await flash(ctx, core, ROOMY.image(network))
+            arithmetic = Arithmetic(weight_bits=8, feature_bits=input_bits, keeps_sign=classes == 2, **fields)
+            network = random_sparse(seed, inputs=2, classes=classes, arithmetic=arithmetic)
+            await flash(ctx, core, network)
             await check_rows(ctx, core, network)
 
     simulate(core, bench)
 
 
 def test_without_a_network_rows_still_get_an_answer():
-    core = FlashableCore(None, capacity=BARE)
-    blank = random_network(Shape.create(1, 2, [1]))
-    blank.weights[:] = 0
+    core = FlashableCore(None, capacity=BARE, read_back=True)
+    (zeros := random_dense(Shape.create(1, 2, [1]))).weights[:] = 0
 
     async def bench(ctx):
-        await check_rows(ctx, core, blank)
+        await check_rows(ctx, core, zeros.sparse())
 
     simulate(core, bench)
 
 
 @pytest.mark.parametrize(
-    ("change", "advice"),
+    ("network", "advice"),
     [
-        ({"inputs": 7}, "--drop"),
-        ({"classes": 6}, "6 classes"),
-        ({"orders": (4,)}, "lower --orders"),
-        ({"orders": (1, 1)}, "fewer --orders"),
-        ({"links": (Link(0, 0),)}, "1 links"),
-        ({"input_bits": 9}, "--input-bits 8"),
-        ({"weight_bits": 7}, "--weight-bits 6"),
-        ({"inputs": 6, "classes": 5, "orders": (2, 2)}, "--max-weights 105"),
+        (random_network(Shape.create(140, 2, [1])), "fewer columns"),
+        (random_network(Shape.create(2, 6, [1])), "6 classes"),
+        (random_network(Shape.create(2, 2, [1, 1])), "fewer --orders"),
+        (random_network(Shape.create(2, 2, [1], input_bits=9)), "--input-bits 8"),
+        (random_network(Shape.create(2, 2, [1], weight_bits=7)), "--weight-bits 6"),
+        (random_network(Shape.create(6, 5, [4])), "--max-weights 100"),
+        (random_sparse(0, arithmetic=Arithmetic.standard(6, 4), input_bits=8), "4 bits fewer"),
     ],
 )
-def test_a_model_that_does_not_fit_is_told_what_to_change(change, advice):
-    shape = msgspec.structs.replace(Shape.create(2, 2, [1]), **change)
+def test_a_model_that_does_not_fit_is_told_what_to_change(network, advice):
     with pytest.raises(InputError, match=advice):
-        FlashableCore(random_network(shape), capacity=BARE)
+        FlashableCore(network, capacity=BARE)

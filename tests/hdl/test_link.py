@@ -1,25 +1,33 @@
 """The real driver against the real gateware, through its UART pins."""
 
 import itertools
+import json
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from board_support import PENDIGITS, Wire, random_model, random_shape
+from board_support import PENDIGITS, Wire, random_model, sparse_model
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
-from running import random_inputs
+from running import DATA, plain_model, random_dense, random_inputs
 
 from pisigma.boards.channel import Request
+from pisigma.boards.definitions import BOARDS
 from pisigma.boards.driver import Driver
 from pisigma.hdl.link import protocol
 from pisigma.hdl.link.protocol import Counters, Operation, Space, frame
-from pisigma.model import CheckError, InputError, Link, Network, Shape, decide
+from pisigma.model import CheckError, InputError, Link, Model, Shape, decide
 from pisigma.sim.virtual import CAPACITY, VirtualBoard
+from pisigma.trainer.tables import ReadOptions, read_for
 
 SMALL = Shape.create(3, 3, [2])
+RELEASED = DATA / "released"
+# The identity of an iCEBreaker that release 76bb6cc built.
+RELEASED_IDENTITY = bytes.fromhex(
+    "01000001001bb7000100100e000080004000200008100808696365627265616b6572000000000000"
+)
 
 
 @pytest.fixture(scope="module")
@@ -40,10 +48,10 @@ def drain(board):
 
 
 def assert_answers(driver, model, rows=20):
-    inputs = random_inputs(model.shape, rows)
+    inputs = random_inputs(model.network, rows)
     scores = model.network.scores(inputs)
     assert np.array_equal(driver.predict(model, inputs, scores=True), scores)
-    if model.shape.classes:
+    if model.network.classes:
         assert np.array_equal(driver.predict(model, inputs), decide(scores))
 
 
@@ -55,7 +63,7 @@ def test_a_frame_has_one_end_and_reads_back(body):
 
 def test_the_bytes_of_the_documented_example(board):
     board.write(bytes.fromhex("01 10 01 00 00 05 e3 99 aa 7e"))
-    assert drain(board) == bytes.fromhex("01 90 01 a9 09 c5 f8 7e")
+    assert drain(board) == bytes.fromhex("01 90 02 13 58 cc 61 7e")
 
 
 def test_a_new_board_says_what_it_holds(board):
@@ -65,13 +73,33 @@ def test_a_new_board_says_what_it_holds(board):
     assert not driver.holds(random_model(SMALL))
 
 
-def test_one_board_takes_any_shape_in_turn(board):
-    driver, rng = Driver(board), np.random.default_rng(0)
-    for seed in range(40):
-        model = random_model(random_shape(rng, inputs=30, classes=12), seed)
+def test_one_board_takes_any_model_in_turn(board):
+    driver = Driver(board)
+    for model in map(sparse_model, range(60)):
         driver.flash(model)
         assert_answers(driver, model)
     assert driver.channel.repeats == 0
+
+
+def test_every_released_model_gives_its_recorded_scores(board):
+    driver = Driver(board)
+    runs, recorded = (json.loads((RELEASED / f"{name}.json").read_text()) for name in ("runs", "scores"))
+    for name, scores in recorded.items():
+        model = Model.load(RELEASED / f"{name}.json")
+        table = RELEASED / runs[name.partition("-cut-in-")[0]]["table"]
+        data = read_for(model, str(table), ReadOptions(), labelled=False).data
+        inputs = model.encoder.encode(data.named(model.encoder.names))[: len(scores)]
+        driver.flash(model)
+        assert driver.predict(model, inputs, scores=True).tolist() == scores, name
+
+
+def test_zeros_and_unread_columns_take_no_room(board):
+    dense = random_dense(Shape.create(2_000, 10, [2]))
+    dense.weights[..., np.arange(2_001) % 500 > 0] = 0
+    driver, model = Driver(wire := Wire(board)), plain_model(dense.sparse())
+    driver.flash(model)
+    assert wire.counts["out"] < 500
+    assert_answers(driver, model)
 
 
 @pytest.mark.parametrize(
@@ -91,11 +119,21 @@ def test_shapes_at_the_edge_of_the_capacity(board, shape):
 
 
 def test_lanes_change_no_answer():
-    driver, rng = Driver(VirtualBoard.create(lanes=3)), np.random.default_rng(1)
-    for seed in range(10):
-        model = random_model(random_shape(rng), seed)
+    driver = Driver(VirtualBoard.create(lanes=3))
+    for model in map(sparse_model, range(20)):
         driver.flash(model)
         assert_answers(driver, model)
+
+
+def test_the_icestick_takes_a_model_that_fills_it():
+    capacity = BOARDS["icestick"].capacity
+    dense = random_dense(Shape.create(126, 12, [1]))
+    dense.weights[dense.weights == 0] = 1
+    driver, model = Driver(VirtualBoard.create(capacity, dsp=False)), plain_model(dense.sparse())
+    program = driver.image_of(model).program
+    assert (len(program.operands), program.steps) == (capacity.operands - 1, capacity.steps - 5)
+    driver.flash(model)
+    assert_answers(driver, model, rows=3)
 
 
 def test_rows_of_framing_bytes_long_batches_and_no_rows(board):
@@ -112,11 +150,14 @@ def test_only_this_very_model_is_accepted(board):
     driver, model = Driver(board), random_model(SMALL)
     driver.flash(model)
     assert driver.holds(replace(model, target=structs.replace(model.target, offset=0)))
-    weights = model.network.weights.copy()
-    weights[-1, -1, -1] ^= 1
+    (changed := random_dense(SMALL)).weights[-1, -1, -1] ^= 1
+    shifted = tuple((structs.replace(term, shift=1),) for (term,) in model.network.outputs)
+    rounder = structs.replace(model.network.arithmetic, unit_shift=3)
     first, *others = model.encoder.columns
     for other in [
-        replace(model, network=Network(SMALL, weights)),
+        replace(model, network=changed.sparse()),
+        replace(model, network=structs.replace(model.network, outputs=shifted)),
+        replace(model, network=structs.replace(model.network, arithmetic=rounder)),
         replace(model, target=structs.replace(model.target, classes=("a", "b", "c"))),
         replace(
             model,
@@ -142,21 +183,82 @@ def test_a_reset_during_a_batch_is_noticed(board, library):
 def test_a_model_that_does_not_fit_changes_nothing(board):
     driver, model = Driver(board), random_model(SMALL)
     driver.flash(model)
-    with pytest.raises(InputError, match="300 inputs"):
-        driver.flash(random_model(Shape.create(300, 2, [1])))
+    for shape, message in [
+        (Shape.create(600, 2, [1]), "operands"),
+        (Shape.create(509, 2, [8], input_bits=16), "509 inputs of 16 bits"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            driver.flash(random_model(shape))
+        assert not driver.holds(random_model(shape))
     assert_answers(driver, model)
 
 
-def test_a_bad_read_back_stops_the_switch(board):
-    class Forgetful(Driver):
-        def write(self, space, data, offset=0):
-            super().write(space, data[:-3] if space == Space.SPARE_IMAGE else data, offset)
+class Tampered(Wire):
+    """Each request goes as the sound frames of the bodies that `change` gives for it."""
 
-    old = random_model(SMALL)
+    def __init__(self, board, change):
+        super().__init__(board)
+        self.change = change
+
+    def write(self, data):
+        for body in self.change(protocol.unframe(data.removeprefix(protocol.ABORT))):
+            super().write(frame(body))
+
+
+def is_load(body):
+    return body[1] & 0xF0 == Operation.LOAD
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda body: body[:-1] + bytes([body[-1] ^ 1]),
+        lambda body: body[:2] + bytes([body[2] - 1]) + body[3:],
+        lambda body: body[:3] + bytes([body[3] + 1]) + body[4:],
+    ],
+    ids=["damaged", "cut", "moved"],
+)
+def test_an_image_that_fails_the_check_is_refused(board, spoil):
+    old, new = random_model(SMALL), random_model(SMALL, 1)
     Driver(board).flash(old)
-    with pytest.raises(CheckError, match="read back"):
-        Forgetful(board).flash(random_model(SMALL, 1))
-    assert_answers(Driver(board), old)
+    wire = Tampered(board, lambda body: [spoil(body) if body[1] == Operation.LOAD | 1 else body])
+    with pytest.raises(CheckError, match="refused the model"):
+        Driver(wire).flash(new)
+    assert_answers(driver := Driver(board), old)
+    driver.flash(new)
+    assert_answers(driver, new)
+
+
+def test_a_long_image_arrives_though_requests_are_lost_and_doubled(board):
+    rng, model = np.random.default_rng(0), random_model(Shape.create(60, 10, [4]))
+    wire = Tampered(board, lambda body: [body] * (rng.choice([0, 1, 1, 2]) if is_load(body) else 1))
+    for _ in range(3):
+        (driver := Driver(wire)).flash(model)
+        assert driver.channel.repeats
+        assert_answers(driver, model, rows=2)
+
+
+def test_a_reset_during_a_flash_leaves_no_model_under_another_s_name(library):
+    model = random_model(SMALL)
+    for requests in itertools.count(1):
+        sent = itertools.count()
+
+        def reset(body, requests=requests, sent=sent):
+            if next(sent) == requests:
+                drain(wire.board)
+                wire.board = VirtualBoard(library, 8)
+            return [body]
+
+        driver = Driver(wire := Tampered(VirtualBoard(library, 8), reset))
+        try:
+            driver.flash(model)
+        except CheckError:
+            assert not driver.holds(model)
+            continue
+        if next(sent) <= requests:
+            break
+        assert_answers(driver, model, rows=2)
+    assert requests > 5
 
 
 def test_errors_are_counted_and_need_no_reset(board):
@@ -183,10 +285,20 @@ def test_a_reply_of_the_wrong_length_is_refused(board):
         list(Driver(board).channel.exchange([Request(Operation.READ, 1, reply_bytes=2)]))
 
 
-def test_another_protocol_version_is_refused(board, monkeypatch):
-    monkeypatch.setattr(protocol, "VERSION", 2)
-    with pytest.raises(CheckError, match="speaks protocol 1"):
-        Driver(board)
+def test_a_board_with_the_released_bitstream_is_told_to_rebuild():
+    class Released:
+        name, baudrate, close = "old", 115_200, lambda self: None
+
+        def write(self, data):
+            tag, code, count, *_ = protocol.unframe(data.removeprefix(protocol.ABORT))
+            assert code == 0x10
+            self.reply = frame(bytes([tag, 0x90]) + RELEASED_IDENTITY.ljust(count, b"\0")[:count])
+
+        def read_until(self, expected, size):
+            return self.reply
+
+    with pytest.raises(CheckError, match=r"speaks protocol 1.*Rebuild its bitstream"):
+        Driver(Released())
 
 
 def test_a_host_at_the_wrong_rate_is_told(library):
@@ -216,11 +328,11 @@ def test_a_flash_cut_at_any_byte_leaves_the_old_model(board):
 
 def test_a_thousand_faults_give_no_wrong_answer_and_no_half_model(board):
     rng, outcomes = np.random.default_rng(0), Counter()
-    models = [random_model(random_shape(rng), seed) for seed in range(12)]
+    models = [sparse_model(seed, inputs=1 + seed % 4) for seed in range(12)]
     Driver(board).flash(old := models[0])
 
     def session(wire, model):
-        driver, inputs = Driver(wire), random_inputs(model.shape, 12, outcomes.total())
+        driver, inputs = Driver(wire), random_inputs(model.network, 12, outcomes.total())
         driver.flash(model)
         assert np.array_equal(driver.predict(model, inputs, scores=True), model.network.scores(inputs))
 

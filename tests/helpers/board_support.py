@@ -3,9 +3,9 @@
 import subprocess
 from contextlib import contextmanager
 
-from running import PISIGMA, plain_model, random_network
+from running import PISIGMA, plain_model, random_network, random_sparse
 
-from pisigma.model import Link, Shape
+from pisigma.model import Shape
 
 PENDIGITS = Shape.create(16, 10, [2])
 
@@ -14,16 +14,8 @@ def random_model(shape, seed=0):
     return plain_model(random_network(shape, seed))
 
 
-def random_shape(rng, inputs=6, classes=5, input_bits=16):
-    inputs, input_bits = int(rng.integers(1, inputs + 1)), int(rng.integers(1, input_bits + 1))
-    return Shape.create(
-        inputs,
-        int(rng.choice([0, *range(2, classes + 1)])),
-        rng.integers(1, 4, rng.integers(1, 3)).tolist(),
-        weight_bits=int(rng.integers(2, 9)),
-        input_bits=input_bits,
-        links=[Link(int(rng.integers(inputs)), 0) for _ in range(rng.integers(3))],
-    )
+def sparse_model(seed, **options):
+    return plain_model(random_sparse(seed, **options))
 
 
 class Wire:

@@ -14,7 +14,7 @@ from running import pisigma, pisigma_json, random_inputs, write_table
 
 from pisigma.boards import channel
 from pisigma.boards.driver import Driver
-from pisigma.model import CheckError, InputError, Link, Shape
+from pisigma.model import CheckError, InputError, Link, Model, Shape
 
 SHAPES = [PENDIGITS, Shape.create(5, 2, [1, 3], links=[Link(1, 7)]), Shape.create(3, 0, [2], input_bits=12)]
 
@@ -34,7 +34,10 @@ def test_one_board_takes_three_models_from_the_command_line(tmp_path):
             table = write_table(tmp_path / "rows.csv", random_inputs(shape, 100))
             if file != files[0]:
                 assert "pisigma flash" in pisigma("predict", file, table, "--port", port, status=1).stderr
-                assert pisigma_json("flash", file, "--port", port)["weights"] == shape.weights
+                assert (
+                    pisigma_json("flash", file, "--port", port)["weights"]
+                    == Model.load(file).network.nonzero_weights
+                )
             assert (
                 pisigma("predict", file, table, "--port", port).stdout
                 == pisigma("predict", file, table).stdout
@@ -64,13 +67,13 @@ def test_clients_that_misbehave_do_not_stop_the_board():
 
 def test_a_pty_with_a_real_board_s_capacity(tmp_path):
     model, inputs = random_model(PENDIGITS), random_inputs(PENDIGITS, 50)
-    random_model(Shape.create(100, 2, [1])).save(wide := tmp_path / "wide.json")
+    random_model(Shape.create(200, 2, [1])).save(wide := tmp_path / "wide.json")
     with running_board("--pty", "--board", "icestick") as (_, port):
         with Driver(port) as driver:
             driver.flash(model)
             with pytest.raises(CheckError, match="in use"):
                 Driver(port)
-        assert "100 inputs" in pisigma("flash", wide, "--port", port, status=2).stderr
+        assert "operands (room for 127" in pisigma("flash", wide, "--port", port, status=2).stderr
         with Driver(port) as driver:
             assert np.array_equal(driver.predict(model, inputs, scores=True), model.network.scores(inputs))
 
