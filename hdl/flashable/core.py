@@ -104,10 +104,14 @@ class FlashableCore(Core):
         rows_read = Signal(2)
         position = Signal.like(steps.address, name="position")
         finishes = wire(m, "finishes", path.takes & path.ends_row)
+        following = position + path.takes
+        if not self.capacity.arithmetic:
+            # A board's deep memory answers late, so the carry chain must not wait for it.
+            following = Mux(path.takes, position + 1, position)
         m.d.comb += [
             path.word.eq(steps.data),
             path.offered.eq(steps.valid & (rows_made != rows_read)),
-            steps.address.eq(Mux(finishes, 0, position + path.takes)),
+            steps.address.eq(Mux(finishes, 0, following)),
         ]
         m.d.sync += position.eq(steps.address)
         with m.If(finishes):
