@@ -63,7 +63,7 @@ class Driver:
         return BoardImage(self.identity, model)
 
     def flash(self, model: Model) -> None:
-        """Load the spare bank, and switch to it if the core finds it whole. Until then the old model answers."""
+        """Load the spare bank, and switch if the core finds it whole. Until then the old model answers."""
         image = self.image_of(model)
         try:
             turn = self.read(Space.TURN, 1)[0] & TurnFlags.TURN
