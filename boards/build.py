@@ -124,14 +124,18 @@ def build_bitstream(
         write_together({file: note + sources[file.name] for file, note in zip(files, notes, strict=True)})
         return Build(identity, baud, files, {}, ring_words)
 
+    options = f"{toolchain.synth_options} {toolchain.dsp_option if board.dsp else toolchain.no_dsp_option}"
+    pause, rest = (
+        (" -run :map_ram", f"{toolchain.ram_script} {options}; ") if toolchain.ram_script else ("", "")
+    )
     plan = platform.prepare(
         top,
         stem,
         emit_src=False,
-        synth_opts=[toolchain.synth_options, toolchain.dsp_option if board.dsp else toolchain.no_dsp_option],
+        synth_opts=options + pause,
         # Yosys heeds a memory's `no_rw_check` only on read ports whose registers it has merged itself.
         script_after_read="proc; memory_nordff" + toolchain.large_ram_script * learn,
-        script_after_synth=f"write_verilog -noattr {stem}_netlist.v",
+        script_after_synth=f"{rest}write_verilog -noattr {stem}_netlist.v",
         nextpnr_opts=[
             toolchain.place_options,
             f"--freq {clock_hz / 1e6} --timing-allow-fail --report use.json",

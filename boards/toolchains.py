@@ -15,13 +15,17 @@ PLACEMENT_SEEDS = 20
 
 @dataclass(frozen=True, kw_only=True)
 class Toolchain:
-    """One FPGA family's tools. `cells` gives nextpnr's name for each resource that we report."""
+    """One FPGA family's tools. `cells` gives nextpnr's name for each resource that we report.
+
+    Synthesis pauses for `ram_script` just before it maps the RAMs, and that script goes on with it.
+    """
 
     modules: tuple[str, ...]
     suffix: str
     synth_options: str = ""
     place_options: str = ""
     large_ram_script: str = ""
+    ram_script: str = ""
     dsp_option: str = ""
     no_dsp_option: str = ""
     cells: Mapping[str, str]
@@ -36,6 +40,9 @@ TOOLCHAINS = {
         synth_options="-dffe_min_ce_use 4",
         place_options="--no-promote-ce --placer-heap-cell-placement-timeout 32",
         large_ram_script=f"; {USE_LARGE_RAMS}",
+        # Yosys 0.71 lets the unknown first contents of a RAM's unused columns spoil those of the others.
+        ram_script="memory_libmap -lib +/ice40/brams.txt -lib +/ice40/spram.txt -no-auto-huge; "
+        "setundef -zero -params t:$__ICE40_RAM4K_; synth_ice40 -run map_ram:",
         dsp_option="-dsp",
         cells={"luts": "ICESTORM_LC", "rams": "ICESTORM_RAM", "dsps": "ICESTORM_DSP"},
     ),

@@ -45,6 +45,7 @@ def test_the_icebreaker_builds_and_its_netlist_answers_from_its_pins(model_file,
     assert b"\x7e\xaa\x99\x7e" in Path(built["bitstream"]).read_bytes()[:64]
 
     netlist = (out / "pisigma_icebreaker_netlist.v").read_text()
+    assert ".INIT_0(" in netlist and not re.search(r"\.INIT_\w\(256'\w+x", netlist)
     script = [
         "read_verilog -defer -DICE40_U -DNO_ICE40_DEFAULT_ASSIGNMENTS cells.v",
         "read_verilog netlist.v pins.v",

@@ -155,7 +155,7 @@ def test_raw_inputs_take_differences_and_flag_missing_readings(options):
         Number("wide", 5.0, 20.0, 5.0, None, logarithm=True),
     )
     encoder, rng = Encoder(8, columns), np.random.default_rng(0)
-    network = random_network(Shape.create(encoder.inputs, 3, [2], flags=encoder.flags, links=[Link(3, 9)]))
+    network = random_network(Shape.create(5, 3, [2], flags=encoder.flags, links=[Link(3, 9)]))
     base, gap = rng.integers(30, 4000, 30).astype(float), rng.integers(256, size=30).astype(float)
     gap[::4] = np.nan
     values = [base, gap, base + rng.integers(-30, 30, 30), rng.lognormal(5, 2, 30)]
