@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from ..model import InputError, Model
 from ..model.area import frozen_estimate
 from ..support.files import beside, check_output
@@ -167,7 +169,11 @@ def _train(
     from ..trainer.training import train
 
     def described(model: Model) -> Model:
-        return replace(model, header=tables.source.header, reading=tables.source.reading) if tables else model
+        if not tables:
+            return model
+        header, reading = tables.source.header, tables.source.reading
+        encoder = msgspec.structs.replace(model.encoder, missing=reading.missing_numbers)
+        return replace(model, encoder=encoder, header=header, reading=reading)
 
     job = Job(settings, workers, stop, capacity=capacity)
     with progress() if tables else nullcontext(job.progress) as job.progress:

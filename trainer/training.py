@@ -7,6 +7,7 @@ import numpy as np
 
 from ..model import Model
 from ..model.history import Attempt, History
+from ..model.program import Program
 from .data.dataset import Dataset
 from .data.prediction import compiled
 from .data.splits import Split
@@ -14,7 +15,8 @@ from .data.training_set import TrainingSet
 from .evolution.archipelago import Outcome
 from .evolution.refinement import refine
 from .fit.gradient import score_scale
-from .fit.hyperparameters import Hyperparameters, without_unused_features
+from .fit.hyperparameters import Hyperparameters
+from .fit.lowering import on_all_inputs
 from .fit.pilot import fit_pilot
 from .fit.starts import retrained, starting_weights
 from .job import Job
@@ -61,16 +63,27 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
         own = sample.sample(2000)[0]
         calibration = own.sharpness(compiled(network.sparse())(own.inputs) * scale, 2.0 ** np.arange(-8, 5))
     scale *= calibration or 1.0 if classifies else training_set.target.scale
-    if settings.orders == "auto" and settings.preset.evolves == "units":
-        network, used = without_unused_features(network)
-        inputs = inputs[used]
-    history = _history(settings, training_set, search, recipe, outcome, loss_unit)
-    return Model(
-        training_set.encoder.select(inputs.tolist())[0],
-        network.sparse(),
+    model = Model(
+        training_set.encoder,
+        on_all_inputs(network, inputs.tolist(), training_set.encoder),
         msgspec.structs.replace(training_set.target, scale=scale),
-        history,
+        _history(settings, training_set, search, recipe, outcome, loss_unit),
     )
+    return _compacted(model, inputs.tolist(), job)
+
+
+def _compacted(model: Model, selected: list[int], job: Job) -> Model:
+    """A shape that was asked for keeps its `selected` inputs. A searched one loses what does nothing."""
+    settings = job.settings
+    if settings.orders != "auto" or settings.preset.textbook:
+        encoder, inputs = model.encoder.select(selected)
+        return replace(model, encoder=encoder, network=model.network.on_inputs(inputs))
+    model = replace(model, network=model.network.without_idle_parts())
+    program = Program(model.network)
+    # Unread columns that cost no cycles stay, so that a retrain that does read them fits the same core.
+    if len(program.operands) <= program.steps and not (settings.max_weights or job.capacity):
+        return model
+    return model.without_unread_columns()
 
 
 def _history(

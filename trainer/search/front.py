@@ -16,7 +16,7 @@ from ..data.splits import Split
 from ..evolution.island import VISIT
 from ..evolution.lut_price import Evolved
 from ..fit.area_hyperparameters import AreaHyperparameters
-from ..fit.hyperparameters import without_unused_features
+from ..fit.lowering import on_all_inputs
 from ..job import Job
 from ..setup import given_settings
 from .area import AreaSearch, Fit
@@ -106,7 +106,6 @@ def _train(
     fit = _best(fits)
     recipe, score = fit.recipe, search.scores.get(fit.recipe)
 
-    network, used = without_unused_features(fit.evolved.network)
     target, length = rows.training_set.target, min(len(fit.evolved.curve) for fit in fits)
     scale = recipe.step * target.scale * math.exp(score.log_sharpness if score else 0)
     history = History(
@@ -120,8 +119,9 @@ def _train(
             for tried, found in search.scores.items()
         ),
     )
-    encoder = rows.encoded(recipe, None).encoder.select(fit.inputs[used].tolist())[0]
-    model = Model(encoder, network.sparse(), replace(target, scale=scale), history)
+    encoder = rows.encoded(recipe, None).encoder
+    network = on_all_inputs(fit.evolved.network, fit.inputs.tolist(), encoder).without_idle_parts()
+    model = Model(encoder, network, replace(target, scale=scale), history).without_unread_columns()
     return FrontPoint(model, frozen_estimate(model.network).luts, 1 - score.error if score else 0), recipe
 
 

@@ -1,0 +1,23 @@
+"""From the trainer's dense network on some inputs to a model's sparse network on all of them."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ...model import DenseNetwork, Encoder, Network
+from ...model.features import Flag, One, Scaled, Threshold, renumbered
+from ...model.network import Term
+
+
+def on_all_inputs(network: DenseNetwork, inputs: Sequence[int], encoder: Encoder) -> Network:
+    """The same function of everything that `encoder` gives, of which `network` reads these `inputs`."""
+    sparse, flags, count = network.sparse(), set(encoder.flags), len(encoder.input_columns)
+    own = (Flag(place) if place in flags else Scaled(place) for place in range(count))
+    links = [renumbered(feature, inputs) for feature in sparse.features if isinstance(feature, Threshold)]
+    numbers = [0, *(1 + place for place in inputs), *range(1 + count, 1 + count + len(links))]
+
+    def moved(term: Term) -> Term:
+        return Term(tuple({numbers[old]: w for old, w in unit.items()} for unit in term.units), term.shift)
+
+    outputs = tuple(tuple(map(moved, terms)) for terms in sparse.outputs)
+    return replace(sparse, inputs=count, features=(One(), *own, *links), outputs=outputs)
