@@ -11,7 +11,9 @@ from typing import Any, TypeVar, cast
 import numba
 import numba.core.config
 from filelock import FileLock
-from numba.core.codegen import get_host_cpu_features
+from llvmlite.binding import Linkage
+from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
+from numba.core.compiler import Compiler
 from platformdirs import user_cache_path
 
 from ...model import InputError
@@ -56,11 +58,35 @@ def routine(function: Function) -> Function:
     return cast(Function, njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+class _SealedLibrary(JITCodeLibrary):
+    """A kernel's machine code, which calls only its own copies of the routines.
+
+    Those copies are optimised once more, which reorders sums of floats. Numba leaves them as weak symbols,
+    so the process that compiled them would call the originals, and round otherwise than the cached kernel.
+    """
+
+    def _finalize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._finalize_final_module()
+
+
+class _KernelCompiler(Compiler):
+    """Numba's compiler, writing into a `_SealedLibrary`."""
+
+    def compile_extra(self, func: Any) -> Any:
+        state: Any = self.state
+        state.library = _SealedLibrary(state.targetctx.codegen(), func.__qualname__)
+        state.library.enable_object_caching()
+        return super().compile_extra(func)
+
+
 def kernel(function: Function) -> Function:
     """An entry point. One process compiles it, and the others wait and then load it from the cache."""
     usual = config.CACHE_DIR
     config.CACHE_DIR = str(_CACHE)
-    compiled: Any = njit(nogil=True, cache=True, **_OPTIONS)(function)
+    compiled: Any = njit(nogil=True, cache=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     config.CACHE_DIR = usual
 
     def is_cached() -> bool:
