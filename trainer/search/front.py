@@ -55,6 +55,7 @@ def train_within_luts(data: Dataset | None, job: Job, split: Split | None = None
     """As `train`, for a frozen core that synthesises to at most `max_luts`."""
     max_luts = job.settings.max_luts or 0
     model = _train(EncodedRows(data, job, split), max_luts, [], 1)[0].model
+    _save_finished(job)
     if not model.network.weights[..., 1:].any() or frozen_estimate(model.network).luts < FEWEST_LUTS:
         logging.getLogger("pisigma").warning(
             f"Within {max_luts:,} LUTs the best model gives a constant answer, or nearly. "
@@ -81,11 +82,18 @@ def pareto_front(data: Dataset | None, job: Job, split: Split | None = None) -> 
         scores = [point.score for point in points]
         if job.cut_short or scores.index(max(scores)) < len(scores) - _PATIENCE:
             break
+    _save_finished(job)
     front: list[FrontPoint] = []
     for point in sorted(points, key=lambda point: (point.luts, -point.score)):
         if not front or point.score > front[-1].score:
             front.append(point)
     return front
+
+
+def _save_finished(job: Job) -> None:
+    """A run that was cut short has saved its checkpoint already."""
+    if not job.cut_short:
+        job.checkpoint.save()
 
 
 def _train(
