@@ -9,7 +9,7 @@ from ..model import Coded, Model
 from ..support.wording import counted, listed
 from ..trainer.data.dataset import Dataset
 from ..trainer.data.metrics import accuracy_with_interval, deviation, r_squared, rms
-from ..trainer.data.prediction import predict
+from ..trainer.data.prediction import predict, read_encoder
 
 
 @dataclass(frozen=True)
@@ -79,10 +79,11 @@ def _classification(model: Model, labels: Coded, predicted: np.ndarray) -> Score
 
 def surprise_lines(model: Model, data: Dataset) -> list[str]:
     """Lines for standard error on missing, unseen and saturated values. None, if there were none."""
-    columns = data.named(model.encoder.names)
-    found = model.encoder.surprises(columns)
+    encoder = read_encoder(model)
+    columns = data.named(encoder.names)
+    found = encoder.surprises(columns)
     gaps = (column.codes < 0 if isinstance(column, Coded) else np.isnan(column) for column in columns)
-    missing = {name: int(gap.sum()) for name, gap in zip(model.encoder.names, gaps, strict=True) if gap.any()}
+    missing = {name: int(gap.sum()) for name, gap in zip(encoder.names, gaps, strict=True) if gap.any()}
     kinds = (
         (missing, "missing, taken as the training median or as no category"),
         (found.unseen, "in categories unseen in training, taken as missing"),

@@ -10,15 +10,16 @@ import msgspec
 
 from ..model import InputError, Model
 from ..model.area import frozen_estimate
+from ..model.program import Capacity, Fill, Program
 from ..support.files import beside, check_output
 from ..support.wording import counted
 from ..trainer.cluster.stopping import Stop
-from ..trainer.cluster.workers import Workers
 from ..trainer.data.dataset import Dataset
 from ..trainer.data.first_release import split_for
+from ..trainer.data.like import check_like, earlier_model
 from ..trainer.data.splits import Split
 from ..trainer.settings import Settings
-from ..trainer.tables import ReadOptions, Table, read_like, read_training
+from ..trainer.tables import ReadOptions, Table, read_like, read_to_retrain, read_training
 from .cluster import joined, stopping_on_signals
 from .console import progress, say
 from .pareto import FRONT_FILE, front_folder, write_front
@@ -26,7 +27,7 @@ from .scoring import score, surprise_lines
 from .training_options import Scoring
 
 if TYPE_CHECKING:
-    from ..trainer.job import CoreLimits
+    from ..trainer.job import Job
     from ..trainer.search.front import FrontPoint
 
 _DRAFT = "new"
@@ -34,13 +35,17 @@ _DRAFT = "new"
 
 @dataclass(frozen=True)
 class Tables:
-    """The rows to train on and to score on, as rank 0 holds them. `scored_on` says what `test` is."""
+    """The rows to train on and to score on, as rank 0 holds them. `scored_on` says what `test` is.
+
+    `like` is the model that `--like` names.
+    """
 
     source: Table
     training: Dataset
     split: Split
     test: Dataset
     scored_on: str
+    like: Model | None
 
 
 @dataclass(frozen=True)
@@ -63,14 +68,18 @@ def train_and_save(
     scoring: Scoring,
     pareto: str | None = None,
     get_ready: Callable[[], None] = lambda: None,
-    capacity: "CoreLimits | None" = None,
+    capacity: Capacity | None = None,
     as_draft: Callable[[], bool] = lambda: False,
+    lanes: int = 1,
+    fill: Fill = "none",
 ) -> Trained | None:
     """Train, and write the model to the first of `outputs`. Ranks other than 0 get None.
 
     Rank 0 calls `get_ready` once the tables are read. The model goes beside an earlier one, as a draft,
-    if it is interrupted or if `as_draft` says so.
+    if it is interrupted or if `as_draft` says so. `capacity`, `lanes` and `fill` are the `Job`'s.
     """
+    from ..trainer.job import Job
+
     stop, path = Stop(settings.time_limit), outputs[0]
     folder = None if pareto is None else front_folder(pareto, path)
     checked = [*outputs, beside(path, _DRAFT), *([folder / FRONT_FILE] if folder else [])]
@@ -78,7 +87,9 @@ def train_and_save(
         tables = workers.on_root(lambda: _read(source, checked, reading, settings, scoring))
         workers.on_root(get_ready)
         with stopping_on_signals(stop, workers.rank == 0) as signals:
-            model, front, cut_short = _train(tables, settings, workers, stop, bool(folder), capacity)
+            own = replace(settings, like=tables.like) if tables else settings
+            job = Job(own, workers, stop, capacity=capacity, lanes=lanes, fill=fill)
+            (model, front), cut_short = _train(tables, job, bool(folder)), job.cut_short
             half_trained = bool(signals and cut_short)
             if (half_trained and path.exists()) or as_draft():
                 path = beside(path, _DRAFT)
@@ -92,6 +103,7 @@ def train_and_save(
     for line in surprise_lines(model, tables.test):
         say(f"In the {tables.scored_on}: {line}")
     scored, shape = score(model, tables.test), model.shape
+    network, steps = model.network, Program(model.network, settings=Capacity.of(model.network).settings).steps
     dealt = tables.split.describe(tables.source.data)
     result = scored.result | {
         "scored_on": tables.scored_on,
@@ -99,24 +111,27 @@ def train_and_save(
         "evaluations": model.history.evaluations,
         "orders": list(shape.orders),
         "weights": shape.weights,
-        "nonzero_weights": model.network.nonzero_weights,
+        "nonzero_weights": network.nonzero_weights,
+        "steps": steps,
         "weight_bytes": shape.weight_bytes,
         "stopped_early": cut_short,
         "model": str(path),
     }
     (heading, text), orders = scored.summary[0], ",".join(map(str, shape.orders))
+    read, zeros = len(network.read_inputs), shape.weights - network.nonzero_weights
+    inputs = f"{read:,} of " * (read < network.inputs) + counted(network.inputs, "input")
     summary = [
         (heading, f"{text}, {tables.scored_on}"),
         *scored.summary[1:],
         ("Split", dealt),
-        (
-            "Network",
-            f"orders {orders} on {counted(shape.inputs, 'input')} and {counted(len(shape.links), 'link')}",
-        ),
+        ("Network", f"orders {orders} on {inputs} and {counted(len(shape.links), 'link')}"),
         (
             "Weights",
-            f"{shape.weight_bytes:,} bytes: {shape.weights:,} of {shape.weight_bits} bits, "
-            f"{model.network.nonzero_weights:,} not zero",
+            f"{network.nonzero_weights:,} of {shape.weight_bits} bits, and {zeros:,} zeros that cost nothing",
+        ),
+        (
+            "Program",
+            counted(steps, "step") + (f", in a core with room for {job.room.steps:,}" if job.room else ""),
         ),
     ]
     if settings.max_luts or folder:
@@ -139,7 +154,11 @@ def _read(
         check_output(output, [source, scoring.test])
         if settings.checkpoint and Path(settings.checkpoint).resolve() == output.resolve():
             raise InputError(f"{output} cannot be both the checkpoint and an output")
-    table = read_training(source, reading)
+    if like := earlier_model(settings.like):
+        table = read_to_retrain(like, source, reading)
+        check_like(like, settings, table.data)
+    else:
+        table = read_training(source, reading)
     for note in table.notes:
         say(note)
     data, split = table.data, split_for(table.data, settings.split, settings.checkpoint)
@@ -147,24 +166,16 @@ def _read(
         test = read_like(table, scoring.test, reading)
         for note in test.notes:
             say(note)
-        return Tables(table, data, split, test.data, "test file")
+        return Tables(table, data, split, test.data, "test file", like)
     if scoring.holdout:
         kept, held = split.hold_out(data, scoring.holdout, settings.seed)
         if len(held):
-            return Tables(table, data.take(kept), split, data.take(held), "held-out rows")
+            return Tables(table, data.take(kept), split, data.take(held), "held-out rows", like)
     say("No rows are held out, so the score is on the training rows and flatters the model.")
-    return Tables(table, data, split, data, "training rows")
+    return Tables(table, data, split, data, "training rows", like)
 
 
-def _train(
-    tables: Tables | None,
-    settings: Settings,
-    workers: Workers,
-    stop: Stop,
-    pareto: bool,
-    capacity: "CoreLimits | None",
-) -> tuple[Model, "list[FrontPoint]", bool]:
-    from ..trainer.job import Job
+def _train(tables: Tables | None, job: "Job", pareto: bool) -> tuple[Model, "list[FrontPoint]"]:
     from ..trainer.search.front import pareto_front
     from ..trainer.training import train
 
@@ -172,14 +183,14 @@ def _train(
         if not tables:
             return model
         header, reading = tables.source.header, tables.source.reading
-        encoder = msgspec.structs.replace(model.encoder, missing=reading.missing_numbers)
-        return replace(model, encoder=encoder, header=header, reading=reading)
+        missing = tuple(sorted({*model.encoder.missing, *reading.missing_numbers}))
+        encoder, named = msgspec.structs.replace(model.encoder, missing=missing), (tables.like or model).named
+        return replace(model, encoder=encoder, header=header, named=named, reading=reading)
 
-    job = Job(settings, workers, stop, capacity=capacity)
     with progress() if tables else nullcontext(job.progress) as job.progress:
         given = (tables.training, job, tables.split) if tables else (None, job, None)
         front = (
             [replace(point, model=described(point.model)) for point in pareto_front(*given)] if pareto else []
         )
         model = front[-1].model if front else described(train(*given))
-    return model, front, job.cut_short
+    return model, front

@@ -25,7 +25,9 @@ def _setting_option(setting: Any) -> Decorator:
     kind = setting.metadata["kind"]
     names = ["--" + setting.name.replace("_", "-"), *_SHORT_NAMES.get(setting.name, []), setting.name]
     form: dict[str, Any] = {"type": kind}
-    if kind is bool:
+    if setting.name == "like":
+        form["metavar"] = "MODEL"
+    elif kind is bool:
         form = {"is_flag": True}
     elif isinstance(kind, tuple):
         form = {"type": click.Choice(kind, case_sensitive=False)}
@@ -58,5 +60,6 @@ training_options = option_group(
         help="Train for the frozen core at several sizes, up to --max-luts, and write the models into DIR. "
         "Default: MODEL-pareto.",
     ),
-    *map(_setting_option, fields(Settings)),
+    # `run` has --capacity among the core's options, and `train` adds its own.
+    *(_setting_option(setting) for setting in fields(Settings) if setting.name != "capacity"),
 )

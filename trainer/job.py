@@ -2,45 +2,40 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..model import Shape
+from ..model.program import Capacity, Fill
 from ..support.progress import Progress, silent
 from ..support.seeds import stream
 from .cluster.checkpoint import Checkpoint, SavedRun
 from .cluster.stopping import Stop, attempt
 from .cluster.workers import Workers
+from .data.room import Room
 from .settings import Settings
 
 Item = TypeVar("Item")
 Kept = TypeVar("Kept", list[float], bytes)
 
 
-class CoreLimits(Protocol):
-    """Hardware that the network must fit, such as a board's capacity."""
-
-    @property
-    def inputs(self) -> int: ...
-
-    @property
-    def weights(self) -> int: ...
-
-    def check(self, shape: Shape) -> None:
-        """Raise an `InputError` that says what to change, if the shape does not fit."""
-
-
 @dataclass(eq=False)
 class Job:
-    """One training run: its settings, its workers and its checkpoint."""
+    """One training run: its settings, its workers and its checkpoint.
+
+    `capacity` is a board's. `lanes` and `fill` are those of the core that the model is for. `room` is
+    all that the model must fit, once the run has begun.
+    """
 
     settings: Settings
     workers: Workers = field(default_factory=Workers)
     stop: Stop = field(default_factory=Stop)
     progress: Progress = silent
     checkpoint: Checkpoint = field(default_factory=lambda: Checkpoint(SavedRun("", {}, 1)))
-    capacity: CoreLimits | None = None
+    capacity: Capacity | None = None
+    lanes: int = 1
+    fill: Fill = "none"
+    room: Room | None = None
     # Unlike `stop`, this is the same on every rank. Once set, nothing more goes into the checkpoint.
     cut_short: bool = False
 

@@ -4,13 +4,17 @@ import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..support import limits
 from ..support.errors import InputError, require_between
 from .methods import CLASSICAL_RULES, DEFAULT, GRADIENT, METHODS, MIGRATION_OPTIONS, Method
 from .strategies import STRATEGIES
 
+if TYPE_CHECKING:
+    from ..model import Model
+
+WEIGHT_BITS = 6
 _IGNORED_FOR_AREA = "decay", "epochs", "weight_cost", "start", "master_worker", *MIGRATION_OPTIONS
 # These ask for none of what the mode lacks.
 _HONOURED_ANYWAY = {"generations": 0, "jitter": 0, "migrate": "never"}
@@ -31,10 +35,18 @@ class Options:
     links: int | None = _option(
         None, int, "Threshold inputs. Default: searched with auto orders, else none.", 0, limits.MAX_LINKS
     )
-    weight_bits: int = _option(6, int, "Width of a weight.", 2, 8)
+    weight_bits: int | None = _option(None, int, f"Width of a weight. Default: {WEIGHT_BITS}.", 2, 8)
     input_bits: int | None = _option(None, int, "Width of an input. Default: 8.", 1, 16)
     max_weights: int | None = _option(None, int, "Store at most this many weights.", 2)
     max_luts: int | None = _option(None, int, "Train for a frozen core of at most this many LUT4s.", 1)
+    like: "str | PathLike[str] | Model | None" = _option(
+        None,
+        str,
+        "Keep this model's columns, classes and encoding, and fit the core that was written for it.",
+    )
+    capacity: str | int | None = _option(
+        None, str, "With --like, the --capacity that the core was written with."
+    )
     class_weight: str | Mapping[Any, float] | None = _option(
         None, ("balanced",), "Make every class count equally."
     )
@@ -118,6 +130,8 @@ class Settings(Options):
             "orders": _orders(self.orders),
             "strategy": _strategies(self.strategy),
             "raw_range": _raw_range(self.raw_range),
+            "capacity": None if self.capacity is None else str(self.capacity),
+            "weight_bits": values["weight_bits"] or (WEIGHT_BITS if self.like is None else None),
         }
         settings = Settings(**values | spelled)
         if settings.preset is GRADIENT and settings.activation and not settings.rule:
@@ -147,6 +161,10 @@ class Settings(Options):
         """Refuse an option that would not be honoured. `area` is training for a number of LUTs."""
         if area and self.preset is not DEFAULT:
             raise InputError("--max-luts and --pareto need the default method")
+        if area and self.like is not None:
+            raise InputError(
+                "--like trains for a flashable core, and --max-luts and --pareto for a frozen one"
+            )
         honoured = {"strategy": ("best/1",), "topology": self.preset.topology, **_HONOURED_ANYWAY}
         for name, mode in self.ignored(area).items():
             usual = getattr(Settings, name)
@@ -168,6 +186,7 @@ class Settings(Options):
                 "learning_rate is for the classical gradient rules",
             ),
             (self.asynchronous and self.master_worker, "master_worker has no asynchronous form"),
+            (self.capacity and self.like is None, "--capacity says which core --like must fit; give both"),
         ):
             if clash:
                 raise InputError(message)

@@ -9,6 +9,7 @@ from .cluster.checkpoint import Checkpoint, SavedRun, resume
 from .data.dataset import Dataset
 from .data.examples import Examples
 from .data.first_release import split_for
+from .data.room import CoreRoom, Room, cores_for
 from .data.splits import Split
 from .data.training_set import TrainingSet, fingerprint, prepare
 from .job import Job
@@ -17,13 +18,15 @@ from .settings import Settings
 _log = logging.getLogger("pisigma")
 # These decide where and for how long a run goes on, and not what it finds.
 _INCIDENTAL = "jobs", "checkpoint", "time_limit", "master_worker"
+# A path says nothing. What a run keeps of that model is in its data's fingerprint and in its room.
+_INCIDENTAL += ("like",)
 
 
 def begin(data: Dataset | None, job: Job, split: Split | None) -> tuple[TrainingSet, Examples | None]:
     """Open the checkpoint, and give every rank the training set. Only rank 0 gets all of its rows."""
     settings, workers = job.settings, job.workers
 
-    own = _essential(settings), settings.master_worker, settings.checkpoint is None
+    own = _essential(settings), settings.master_worker, settings.checkpoint is None, settings.like is None
     if not all(workers.everyone(workers.share(own) == own)):
         raise InputError("the ranks were given different options, but they all train one model")
 
@@ -36,6 +39,7 @@ def begin(data: Dataset | None, job: Job, split: Split | None) -> tuple[Training
 
     shared, examples = workers.on_root(get_ready) or ([], None)
     [(training_set, saved)] = workers.share(shared)
+    job.room = _room(job, training_set)
     job.checkpoint = Checkpoint(saved, settings.checkpoint if workers.rank == 0 else None)
     return training_set, examples
 
@@ -44,7 +48,9 @@ def given_settings(settings: Settings) -> dict[str, Any]:
     """Those that differ from the defaults, as a model's history holds them."""
     usual = _essential(Settings().checked())
     return {
-        name: _spelled(name, value) for name, value in _essential(settings).items() if value != usual[name]
+        name: _spelled(name, value)
+        for name, value in _essential(settings).items()
+        if value not in (usual[name], None)
     }
 
 
@@ -52,6 +58,14 @@ def _spelled(name: str, value: object) -> object:
     if isinstance(value, tuple):
         return (":" if name == "raw_range" else ",").join(map(str, value))
     return str(value) if isinstance(value, dict) else value
+
+
+def _room(job: Job, training_set: TrainingSet) -> Room | None:
+    old, asked = training_set.like, job.settings.capacity
+    cores = cores_for(old, str(asked) if asked else None, job.lanes, job.fill) if old else []
+    if job.capacity:
+        cores.append(CoreRoom(job.capacity, job.lanes, job.fill))
+    return Room(tuple(cores)) if cores else None
 
 
 def _saved(job: Job, training_set: TrainingSet, examples: Examples, data: Dataset) -> SavedRun:
@@ -64,7 +78,8 @@ def _saved(job: Job, training_set: TrainingSet, examples: Examples, data: Datase
         "", {name: str(v) for name, v in _essential(settings).items() if name not in ignored}, islands
     )
     if settings.checkpoint is not None:
-        saved.settings["the board's capacity"] = str(job.capacity)
+        room = _room(job, training_set)
+        saved.settings["the core's room"] = room.description if room else "unlimited"
         saved.data = fingerprint(training_set, examples, data.weights)
         saved = resume(settings.checkpoint, saved)
         if saved.results or saved.islands:

@@ -5,11 +5,12 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from ..model import Model
+from ..model import DenseNetwork, Model
 from ..model.history import Attempt, History
 from ..model.program import Program
 from .data.dataset import Dataset
 from .data.prediction import compiled
+from .data.room import Room
 from .data.splits import Split
 from .data.training_set import TrainingSet
 from .evolution.archipelago import Outcome
@@ -19,6 +20,7 @@ from .fit.hyperparameters import Hyperparameters
 from .fit.lowering import on_all_inputs
 from .fit.pilot import fit_pilot
 from .fit.starts import retrained, starting_weights
+from .fit.thinning import thinned
 from .job import Job
 from .search.accuracy import AccuracySearch, budget_for
 from .search.front import train_within_luts
@@ -37,7 +39,9 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
         return train_within_luts(data, job, split)
     training_set, examples = begin(data, job, split)
     budget = budget_for(training_set.rows)
-    validation = Validation(job, training_set.template, training_set.searched, training_set.folds, budget)
+    validation = Validation(
+        job, training_set.template, training_set.searched, training_set.folds, budget, training_set.gain
+    )
     search = AccuracySearch(validation, budget)
     recipe = search.best_recipe()
     from_gradient = not (settings.preset.textbook or settings.start == "random")
@@ -58,27 +62,42 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
     # Where rounding matters, or the table is the whole truth, DE's integers are the better ones.
     if evolved and not (validation.rounding_matters or validation.exact):
         network = retrained(job, pilot, network, sample)
+
+    def model_of(network: DenseNetwork) -> Model:
+        sparse = on_all_inputs(network, inputs.tolist(), training_set.encoder)
+        return _compacted(Model(training_set.encoder, sparse, training_set.target), inputs.tolist(), job)
+
+    if room := job.room:
+        network = thinned(job, pilot, network, sample, lambda thin: room.excess(model_of(thin).network))
     if classifies and calibration is None:
         # The thesis's losses have no scale, so the training rows must give one.
         own = sample.sample(2000)[0]
         calibration = own.sharpness(compiled(network.sparse())(own.inputs) * scale, 2.0 ** np.arange(-8, 5))
     scale *= calibration or 1.0 if classifies else training_set.target.scale
-    model = Model(
-        training_set.encoder,
-        on_all_inputs(network, inputs.tolist(), training_set.encoder),
-        msgspec.structs.replace(training_set.target, scale=scale),
-        _history(settings, training_set, search, recipe, outcome, loss_unit),
+    model = replace(
+        model_of(network),
+        target=msgspec.structs.replace(training_set.target, scale=scale),
+        history=_history(settings, training_set, search, recipe, outcome, loss_unit),
     )
-    return _compacted(model, inputs.tolist(), job)
+    if (old := training_set.like) and room:
+        own = Room(tuple(core for core in room.cores if core.capacity.inputs))
+        # The fewest steps of any number of lanes, or the core of more lanes would grow with each retrain.
+        capacity = own.steps, own.operands
+        return replace(model, target=model.target if classifies else old.target, capacity=capacity)
+    return model
 
 
 def _compacted(model: Model, selected: list[int], job: Job) -> Model:
     """A shape that was asked for keeps its `selected` inputs. A searched one loses what does nothing."""
     settings = job.settings
-    if settings.orders != "auto" or settings.preset.textbook:
+    searched = settings.orders == "auto" and not settings.preset.textbook
+    if searched:
+        model = replace(model, network=model.network.without_idle_parts())
+    if settings.like is not None:
+        return model
+    if not searched:
         encoder, inputs = model.encoder.select(selected)
         return replace(model, encoder=encoder, network=model.network.on_inputs(inputs))
-    model = replace(model, network=model.network.without_idle_parts())
     program = Program(model.network)
     # Unread columns that cost no cycles stay, so that a retrain that does read them fits the same core.
     if len(program.operands) <= program.steps and not (settings.max_weights or job.capacity):

@@ -64,6 +64,10 @@ def command(
             "afterwards with `pisigma verilog --frozen --raw-inputs`"
         )
     core = checked_core(**asdict(core) | {"frozen": True}) if max_luts else core
+    if options["settings"].like is not None:
+        if core.frozen:
+            raise InputError("--like trains for a flashable core; leave out --like or --frozen")
+        options["settings"] = dataclasses.replace(options["settings"], capacity=core.capacity)
     model_path, report_path = out / "model.json", out / "report.html"
     target = check_board(board) if board else None
     capacity = target.capacities(core.learn, core.lanes)[0] if target else None
@@ -86,6 +90,8 @@ def command(
         get_ready=get_ready,
         as_draft=lambda: any(map(Path.exists, outputs)),
         capacity=capacity,
+        lanes=core.lanes,
+        fill="biases" if core.learn else "none",
         **options,
     )
     if trained is None:
@@ -95,7 +101,8 @@ def command(
             raise click.Abort
         model, test = trained.model, trained.tables.test
         with progress() as report:
-            assembly = Assembly(model, core)
+            like = trained.tables.like
+            assembly = Assembly(model, core, like and core.layout(like).capacity)
             written, columns = write_core(assembly, scratch), test.named(model.encoder.names)
             verdict = verify_assembly(
                 assembly, columns, written.verilog, seconds=_SIMULATION_SECONDS, progress=report

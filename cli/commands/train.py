@@ -1,5 +1,6 @@
 """`pisigma train`: a model from a table."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,15 @@ from ..training_options import training_options
     metavar="MODEL",
     help="The model file to write.",
 )
+@click.option(
+    "--capacity",
+    metavar="N|Nx|steps=N,operands=N",
+    help="With --like, the --capacity that the core was written with.",
+)
 @json_option
 @training_table_options
 @training_options
-def command(data: str, output: Path, as_json: bool, **options: Any) -> None:
+def command(data: str, output: Path, capacity: str | None, as_json: bool, **options: Any) -> None:
     """Train a model on DATA, alone or under mpiexec.
 
     DATA is a table, or one of scikit-learn's digits, wine, breast_cancer, iris and diabetes.
@@ -32,9 +38,11 @@ def command(data: str, output: Path, as_json: bool, **options: Any) -> None:
     \b
     Examples:
       pisigma train readings.csv --label fault -o model.json
+      pisigma train more-readings.csv --like model.json -o update.json
       mpiexec -n 64 pisigma train readings.csv --checkpoint run.ckpt -o model.json
     """
     from ..training import train_and_save
 
+    options["settings"] = replace(options["settings"], capacity=capacity).checked()
     if trained := train_and_save(data, [output], **options):
         show(trained.result, [*trained.summary, ("Written", str(trained.path))], as_json)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from ...model import Model, Network, Values, decide
+from ...model import Encoder, Model, Network, Values, decide
 from .dataset import Dataset
 
 # The reference does about this many multiply-adds in the time that Numba takes to start.
@@ -21,13 +21,22 @@ def predict(model: Model, data: Dataset, scores: bool = False) -> np.ndarray:
     return np.concatenate(list(batches if scores or not model.task.classifies else map(decide, batches)))
 
 
+def read_encoder(model: Model) -> Encoder:
+    """The part of the model's encoder that the scores depend on."""
+    return model.encoder.select(model.network.read_inputs or [0])[0]
+
+
 def column_scores(model: Model, columns: Sequence[Values]) -> np.ndarray:
     """[row, output] scores, from the values of the encoder's columns."""
     return np.concatenate(list(_batches(model, columns)))
 
 
 def _batches(model: Model, columns: Sequence[Values]) -> Iterator[np.ndarray]:
-    network, rows = model.network, len(columns[0])
+    rows = len(columns[0])
+    if rows > _REFERENCE_ROWS and len(model.network.read_inputs) < model.network.inputs:
+        by_name, model = dict(zip(model.encoder.names, columns, strict=True)), model.without_unread_columns()
+        columns = [by_name[name] for name in model.encoder.names]
+    network = model.network
     widest = max(network.inputs, len(network.features), len(network.outputs))
     step = min(max(_CELLS_IN_CACHE // len(columns), 2048), _BATCH_VALUES // widest)
     if "pisigma.trainer.kernels.forward" in sys.modules or rows * network.nonzero_weights > _WORTH_STARTING:

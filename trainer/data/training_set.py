@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from ...model import Coded, Encoder, InputError, Shape, Target
+from ...model import Arithmetic, Coded, Encoder, InputError, Model, Shape, Target
 from ...support.limits import MAX_GENES, MAX_TARGET
-from ..settings import Settings
+from ..settings import WEIGHT_BITS, Settings
 from .dataset import Dataset
 from .examples import Examples
 from .first_release import FirstReleaseSplit
 from .glitches import wild_labels, without_glitches
+from .like import check_like, earlier_model
 from .metrics import deviation
 from .patterns import lists_every_bit_pattern
 from .scaling import fit_encoder
@@ -31,7 +32,8 @@ class TrainingSet:
     """The encoded training rows and their folds.
 
     `template` is a linear shape on all the inputs. `target` turns a standardised value into a label.
-    `searched` and `fitted` are samples of the `rows` for the search and for the gradient fits.
+    `searched` and `fitted` are samples of the `rows` for the search and for the gradient fits. `like` is
+    the earlier model whose encoder, classes and arithmetic these are.
     """
 
     encoder: Encoder
@@ -41,31 +43,38 @@ class TrainingSet:
     searched: Examples
     folds: np.ndarray
     fitted: Examples
+    like: Model | None = None
+
+    @property
+    def gain(self) -> float | None:
+        """The only gain that gives a regression the earlier model's scale."""
+        if not self.like or self.target.task.classifies:
+            return None
+        return self.like.target.scale * 2**self.template.product_shift / self.target.scale
 
 
 def prepare(data: Dataset, settings: Settings, split: Split) -> tuple[TrainingSet, Examples]:
     """The training set, and all of its rows."""
-    encoder = fit_encoder(data, settings.input_bits or 8)
-    encoder = msgspec.structs.replace(encoder, raw_range=settings.raw_range)
-    classes = len(_classes(data))
+    if old := earlier_model(settings.like):
+        check_like(old, settings, data)
+        encoder, arithmetic, classes = old.encoder, old.network.arithmetic, old.network.classes
+    else:
+        encoder = fit_encoder(data, settings.input_bits or 8)
+        encoder = msgspec.structs.replace(encoder, raw_range=settings.raw_range)
+        arithmetic = Arithmetic.standard(settings.weight_bits or WEIGHT_BITS, encoder.input_bits)
+        classes = len(_classes(data))
     orders = settings.orders if isinstance(settings.orders, tuple) else (1,)
     # Made before the rows are encoded, so that a network past a limit is refused at once.
-    shape = Shape.create(
-        len(encoder.input_columns),
-        classes,
-        orders,
-        weight_bits=settings.weight_bits,
-        input_bits=encoder.input_bits,
-        flags=encoder.flags,
-    )
+    shape = Shape.of(arithmetic, len(encoder.input_columns), classes, orders, flags=encoder.flags)
     if (genes := shape.weights * settings.members * (settings.islands or 1)) > MAX_GENES:
         raise InputError(f"the islands' members would hold {genes:,} weights, and the limit is {MAX_GENES:,}")
     columns = data.named(encoder.names)
     inputs = encoder.encode(columns)
-    target, labels = _target(data, inputs, split)
+    inputs >>= encoder.input_bits - arithmetic.feature_bits
+    target, labels = _target(data, inputs, split, old and old.target)
     weights = _row_weights(settings.class_weight, target, labels, data.weights)
     examples = Examples(inputs, labels, weights, target.task)
-    if _worth_aligning(settings, encoder, len(data)):
+    if not old and _worth_aligning(settings, encoder, len(data)):
         searched, rows = examples.sample(SEARCH_ROWS)
         encoder = aligned(encoder, [column[rows] for column in columns], searched, settings.seed)
         examples = Examples(encoder.encode(columns), labels, weights, target.task)
@@ -77,11 +86,13 @@ def prepare(data: Dataset, settings: Settings, split: Split) -> tuple[TrainingSe
         _keep_rare_classes_in(folds, searched)
     fitted = searched if searched is examples else examples.sample(_GRADIENT_ROWS)[0]
     template = msgspec.structs.replace(shape, orders=(1,))
-    return TrainingSet(encoder, target, template, len(data), searched, folds, fitted), examples
+    return TrainingSet(encoder, target, template, len(data), searched, folds, fitted, old), examples
 
 
 def fingerprint(training_set: TrainingSet, examples: Examples, weights: np.ndarray | None) -> str:
     digest = hashlib.sha256(msgspec.json.encode((training_set.encoder, training_set.target)))
+    if training_set.like:
+        digest.update(msgspec.json.encode((training_set.template, training_set.gain)))
     for array in (examples.inputs.T, examples.labels, training_set.folds, weights):
         if array is not None:
             digest.update(np.ascontiguousarray(array).data)
@@ -97,9 +108,12 @@ def _classes(data: Dataset) -> tuple[str, ...]:
     return classes
 
 
-def _target(data: Dataset, inputs: np.ndarray, split: Split) -> tuple[Target, np.ndarray]:
+def _target(
+    data: Dataset, inputs: np.ndarray, split: Split, kept: Target | None
+) -> tuple[Target, np.ndarray]:
     if isinstance(data.labels, Coded):
         classes = _classes(data)
+        classes = kept.classes if kept else classes
         return Target(data.label_name, classes), data.labels.positions_in(classes)
     assert data.labels is not None
     if np.abs(data.labels).max() > MAX_TARGET:
@@ -108,7 +122,7 @@ def _target(data: Dataset, inputs: np.ndarray, split: Split) -> tuple[Target, np
         labels = wild_labels(data.labels)[1]
     else:
         labels = without_glitches(data.label_name, data.labels, inputs)
-    mean, spread = float(labels.mean()), deviation(labels) or 1.0
+    mean, spread = kept.offset if kept else float(labels.mean()), deviation(labels) or 1.0
     return Target(data.label_name, scale=spread, offset=mean), (labels - mean) / spread
 
 

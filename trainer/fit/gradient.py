@@ -129,7 +129,7 @@ class Descent:
         self, gain: float | None, means: np.ndarray, row_share: float, jitter: float, link_jitter: float
     ) -> tuple[Rounding, Batches]:
         shape, form = self.shape, self.arithmetic(gain)
-        scale = 2 / shape.one if gain is None else _input_scale(shape)
+        scale = 2 / shape.one if gain is None else input_scale(shape)
         labels = padded(self.examples.labels, np.float32)
         weights = padded(self.examples.weights * row_share, np.float32)
         links = np.array([(link.source, link.threshold) for link in shape.links], np.int64).reshape(-1, 2)
@@ -168,7 +168,7 @@ def _levels(shape: Shape, allowed: Sequence[int] | None) -> np.ndarray:
     return choices[np.abs(middles[:, None] - choices).argmin(axis=1)]
 
 
-def _input_scale(shape: Shape) -> float:
+def input_scale(shape: Shape) -> float:
     """The scale of the inputs at which `product_shift` is the binary point of units and products."""
     return shape.weight_range.stop / 2 ** (shape.unit_shift + shape.product_shift)
 
@@ -183,7 +183,7 @@ def score_scale(shape: Shape, gain: float) -> float:
 
 def integer_decays(shape: Shape, decay: float, gain: float) -> np.ndarray:
     """[unit, 1] decays for the integer arithmetic that match `decay` on a float network."""
-    return decay * (gain ** (1 / _unit_orders(shape)) * _input_scale(shape) * shape.one / 2) ** 2
+    return decay * (gain ** (1 / _unit_orders(shape)) * input_scale(shape) * shape.one / 2) ** 2
 
 
 def random_weights(shape: Shape, rng: np.random.Generator) -> np.ndarray:
@@ -195,7 +195,7 @@ def random_weights(shape: Shape, rng: np.random.Generator) -> np.ndarray:
 def rescaled(network: FloatNetwork, gain: float) -> np.ndarray:
     """The same function as weights for the integer arithmetic, with a term's units made equally large."""
     shape = network.shape
-    weights = network.weights * 2 / (_input_scale(shape) * shape.one)
+    weights = network.weights * 2 / (input_scale(shape) * shape.one)
     sizes = (weights**4).sum(axis=2, keepdims=True) ** 0.25 + 1e-30
     for term in shape.terms:
         units = slice(term.start, term.stop)

@@ -5,19 +5,25 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ...model import DenseNetwork, Encoder, Network
-from ...model.features import Flag, One, Scaled, Threshold, renumbered
+from ...model.features import Flag, One, Scaled, Threshold
 from ...model.network import Term
 
 
 def on_all_inputs(network: DenseNetwork, inputs: Sequence[int], encoder: Encoder) -> Network:
     """The same function of everything that `encoder` gives, of which `network` reads these `inputs`."""
     sparse, flags, count = network.sparse(), set(encoder.flags), len(encoder.input_columns)
-    own = (Flag(place) if place in flags else Scaled(place) for place in range(count))
-    links = [renumbered(feature, inputs) for feature in sparse.features if isinstance(feature, Threshold)]
+    # Of wider inputs, the dense network saw only the high bits.
+    shift = encoder.input_bits - sparse.input_bits
+    own = (Flag(place) if place in flags else Scaled(place, shift) for place in range(count))
+    links = [
+        Threshold(inputs[link.source], (link.threshold + 1 << shift) - 1) for link in network.shape.links
+    ]
     numbers = [0, *(1 + place for place in inputs), *range(1 + count, 1 + count + len(links))]
 
     def moved(term: Term) -> Term:
         return Term(tuple({numbers[old]: w for old, w in unit.items()} for unit in term.units), term.shift)
 
     outputs = tuple(tuple(map(moved, terms)) for terms in sparse.outputs)
-    return replace(sparse, inputs=count, features=(One(), *own, *links), outputs=outputs)
+    return replace(
+        sparse, inputs=count, input_bits=encoder.input_bits, features=(One(), *own, *links), outputs=outputs
+    )

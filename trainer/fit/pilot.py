@@ -55,6 +55,7 @@ def fit_pilot(job: Job, training_set: TrainingSet, recipe: Hyperparameters) -> P
             network = follow(recipe, descent, steps_for(len(own), shape.weights))
             gain, loss = choose_gain(network, own), descent.loss(network.weights)
             penalty = recipe.decay * float((network.weights**2).sum()) / 2
+        gain = training_set.gain or gain
         pairs = [number for link in shape.links for number in (chosen.inputs[link.source], link.threshold)]
         return list(map(float, [gain, loss, penalty, shape.inputs, *chosen.inputs, *pairs]))
 

@@ -65,18 +65,23 @@ def random_population(shape: Shape, settings: Settings, rng: np.random.Generator
 
 def retrained(job: Job, pilot: Pilot, network: DenseNetwork, examples: Examples) -> DenseNetwork:
     """Refit the weights that DE kept. It fits its fixed rows too closely, and Adam's noise undoes that."""
-    shape, recipe = network.shape, pilot.recipe
-    weights = Descent(shape, examples, job.stream("retraining")).run(
-        network.weights / shape.weight_range.stop,
-        steps_for(len(examples), shape.weights),
+    shape, descent = network.shape, Descent(network.shape, examples, job.stream("retraining"))
+    steps = steps_for(len(examples), shape.weights)
+    return rounded(shape, refitted(descent, pilot, network.weights / shape.weight_range.stop, steps))
+
+
+def refitted(descent: Descent, pilot: Pilot, weights: np.ndarray, steps: int) -> np.ndarray:
+    """`descent`'s weights for the integer arithmetic, after `steps` in which zeros stay zero."""
+    return descent.run(
+        weights,
+        steps,
         _RETRAINING_RATE,
-        integer_decays(shape, recipe.decay, pilot.gain),
+        integer_decays(descent.shape, pilot.recipe.decay, pilot.gain),
         gain=pilot.gain,
-        free=network.weights != 0,
-        batch_rows=_batch_rows(len(examples)),
-        **recipe.noise,
+        free=weights != 0,
+        batch_rows=_batch_rows(descent.rows),
+        **pilot.recipe.noise,
     )
-    return rounded(shape, weights)
 
 
 def _batch_rows(rows: int) -> int:

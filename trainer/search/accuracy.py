@@ -21,6 +21,8 @@ JITTERS = 0.0, 0.04, 0.1, 0.2, 0.4, 0.7
 
 _PATIENCE = 2
 _MAX_RIDGE_ORDER = 8
+# Zeros take no steps, so a dense network may have this many weights for each step of a core.
+_PRUNED_FROM = 2
 
 
 class Rungs(NamedTuple):
@@ -152,17 +154,17 @@ class AccuracySearch:
         elif not isinstance(orders, tuple):
             orders = _orders(1 if self.textbook else point.terms, point.degree, point.linear)
         links = min(point.links if settings.links is None else settings.links, self.links_found)
+        if (room := self.validation.job.room) and (room.keeps_inputs or not self.shaping):
+            links = max(min(links, room.operands - 1 - template.inputs), 0)
         offered = template.inputs + links
         units = template.outputs * sum(orders)
         selecting = self.shaping and not self.textbook and settings.links is None
         features = max(round(offered * point.share), min(offered, 2)) if selecting else offered
         if settings.max_weights:
             features = min(features, settings.max_weights // units - 1)
-        if (capacity := self.validation.job.capacity) and self.shaping:
-            inputs_fit = template.inputs <= capacity.inputs
-            features = min(
-                features, capacity.weights // units - 1, offered if inputs_fit else capacity.inputs
-            )
+        if room and self.shaping:
+            dense = room.steps * (1 if self.textbook else _PRUNED_FROM)
+            features = min(features, dense // units - 1, room.operands - 1)
         if features < 1 or not self._fits(orders, links, features):
             return None
         decay = (2.0 if self.textbook else point.decay) if settings.decay is None else settings.decay
@@ -170,12 +172,11 @@ class AccuracySearch:
         return Hyperparameters(orders, links, features, decay, jitter, settings.orders == "ridge")
 
     def _fits(self, orders: tuple[int, ...], links: int, features: int) -> bool:
-        """Whether it is within the limits, and within the capacity whichever features are kept."""
+        """Whether it is within the limits, and whether pruning can make it fit the core."""
         try:
             whole = replace(self.template, orders=orders, links=(Link(0, 0),) * links, flags=())
-            if capacity := self.validation.job.capacity:
-                for inputs in (min(features, whole.inputs), max(features - links, 1)):
-                    capacity.check(replace(whole, inputs=inputs, links=whole.links[: features - inputs]))
+            if room := self.validation.job.room:
+                room.check(replace(whole, inputs=min(features, whole.inputs), links=()))
         except InputError as refusal:
             self.refusal = self.refusal or str(refusal)
             return False

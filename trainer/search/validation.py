@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
-from ...model import Link, Shape
+from ...model import Arithmetic, Link, Shape
 from ..data.examples import Examples
 from ..data.splits import FOLDS
 from ..data.thresholds import ranked_links
@@ -33,13 +34,21 @@ class ValidationScore(NamedTuple):
 class Validation:
     """Cross-validation of recipes.
 
-    `folds` is [repeat, row], and -1 is never held out. A table that is all fold 0 is scored on itself.
+    `folds` is [repeat, row], and -1 is never held out. A table that is all fold 0 is scored on itself. A
+    `gain` is the one that the integer network must have.
     """
 
     def __init__(
-        self, job: Job, template: Shape, examples: Examples, folds: np.ndarray, budget: float
+        self,
+        job: Job,
+        template: Shape,
+        examples: Examples,
+        folds: np.ndarray,
+        budget: float,
+        gain: float | None = None,
     ) -> None:
         self.job, self.template, self.examples, self.folds = job, template, examples, folds
+        self.gain = gain
         splits = [
             (repeat, fold)
             for repeat, deal in enumerate(folds)
@@ -50,7 +59,9 @@ class Validation:
         wanted = min(np.ceil(8000 * FOLDS / len(examples) / 2), affordable // 2)
         self.splits = splits[: 2 * max(int(wanted), 1)]
         # Six bits cost a classifier next to nothing, so its trial fits stay in floats.
-        self.rounding_matters = not template.task.classifies or template.weight_bits < 5
+        standard = Arithmetic.standard(template.weight_bits, template.input_bits)
+        coarse = template.weight_bits < 5 or replace(template.arithmetic, keeps_sign=False) != standard
+        self.rounding_matters = not template.task.classifies or coarse
         self.exact = not folds.any()
         self.links: list[list[Link]] = [[] for _ in self.splits]
         self.held_out = min(
@@ -126,7 +137,7 @@ class Validation:
             network = follow(recipe, descent, steps)
             weights, gain = network.weights, None
             if self.rounding_matters:
-                gain = choose_gain(network, training)
+                gain = self.gain or choose_gain(network, training)
                 integers = quantise(descent, network, gain, steps // 3, recipe.decay, **recipe.noise)
                 weights = integers.weights / selection.shape.weight_range.stop
             logits = Descent(selection.shape, held.select(selection.inputs), rng).logits(weights, gain)

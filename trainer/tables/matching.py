@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
@@ -10,6 +11,7 @@ import numpy as np
 from ...model import Category, Coded, InputError, Model, Values
 from ...support.wording import counted, listed, quoted
 from ..data.dataset import Dataset
+from ..data.prediction import read_encoder
 from .categories import coded, level_counts, missing_levels, respelled, spelled_as
 from .decoration import Decoration
 from .formats import read_grid
@@ -19,19 +21,41 @@ from .numeric import NumberReader
 from .options import ReadOptions
 from .schema import Schema
 from .spelling import MISSING_NUMBER, MISSING_TEXT, name_key, tidy
-from .training import Table
+from .training import Table, describe, read_groups
 
 
 def read_for(model: Model, source: str, options: ReadOptions, labelled: bool) -> Table:
-    """The columns that the model uses. If `labelled`, also the labels, and only the rows that have one."""
+    """The model's columns. If `labelled`, also the labels, and only the rows that have one.
+
+    A column that has no weight counts as missing if the table lacks it, or if it cannot be read.
+    """
+    schema = replace(_schema_of(model), unread={*model.encoder.names} - {*read_encoder(model).names})
+    _check_agreement(schema, options)
+    return _read(schema, source, options, labelled, options.label)[0]
+
+
+def read_to_retrain(model: Model, source: str, options: ReadOptions) -> Table:
+    """A training table with all of the model's columns, read as the model's own was."""
+    schema = _schema_of(model)
+    _check_agreement(schema, options)
+    table, grid = _read(schema, source, options, True, options.label)
+    groups = None if options.group is None else read_groups(grid, grid.find("--group", options.group))
+    data = replace(table.data, groups=groups, weights=grid.weights)
+    if grid.weights is not None:
+        if not grid.weights.any():
+            raise InputError(f"{grid.source}: every row has a weight of 0")
+        data = data.take(np.flatnonzero(grid.weights))
+    missing = tuple(dict.fromkeys((*model.reading.missing, *options.missing)))
+    reading = msgspec.structs.replace(model.reading, missing=missing)
+    return Table(data, describe(grid, data) + table.notes, model.header, reading)
+
+
+def _schema_of(model: Model) -> Schema:
     columns = {
         column.name: column.levels + column.unused if isinstance(column, Category) else None
         for column in model.encoder.columns
     }
-    target = model.target
-    schema = Schema(columns, target.name, target.classes, model.header, model.reading, model.named)
-    _check_agreement(schema, options)
-    return _read(schema, source, options, labelled, options.label)
+    return Schema(columns, model.target.name, model.target.classes, model.header, model.reading, model.named)
 
 
 def _check_agreement(schema: Schema, options: ReadOptions) -> None:
@@ -41,7 +65,7 @@ def _check_agreement(schema: Schema, options: ReadOptions) -> None:
     dropped = {tidy(part) for text in options.drop for part in [text, *text.split(",")]}
     by_position = {name for at, name in enumerate(schema.header, 1) if str(at) in dropped - {*schema.header}}
     keys = set(map(name_key, dropped - {*schema.header}))
-    for name in schema.columns:
+    for name in schema.needed:
         if name in dropped or name in by_position or name_key(name) in keys:
             raise InputError(f"the model reads column {quoted(name)}, so --drop cannot take it")
 
@@ -58,10 +82,12 @@ def read_like(training: Table, source: str, options: ReadOptions) -> Table:
     # These were said of the training table, and this one may plainly differ.
     encoding = None if training.reading.encoding else options.encoding
     options = replace(options, decimal=None, separator=None, encoding=encoding)
-    return _read(schema, source, options, True, None)
+    return _read(schema, source, options, True, None)[0]
 
 
-def _read(schema: Schema, source: str, options: ReadOptions, labelled: bool, label: str | None) -> Table:
+def _read(
+    schema: Schema, source: str, options: ReadOptions, labelled: bool, label: str | None
+) -> tuple[Table, Grid]:
     missing = (*schema.reading.missing, *options.missing)
     options = replace(options, missing=missing, spellings=options.spellings or schema.reading.spellings)
     usual = msgspec.structs.replace(schema.reading, missing=missing)
@@ -71,7 +97,7 @@ def _read(schema: Schema, source: str, options: ReadOptions, labelled: bool, lab
     given = None if label is None else grid.find("--label", label)
     named = _has_names(grid, schema)
     found = _by_name(grid, schema) if named else _by_position(grid, schema, labelled, given)
-    if (absent := [name for name in schema.columns if name not in found]) and not grid.sparse:
+    if (absent := [name for name in schema.needed if name not in found]) and not grid.sparse:
         raise InputError(
             f"{grid.source} lacks the {'column' if len(absent) == 1 else 'columns'} "
             f"{listed([quoted(name) for name in absent], 6)}, which the model needs. "
@@ -90,14 +116,17 @@ def _read(schema: Schema, source: str, options: ReadOptions, labelled: bool, lab
         labels = drop_unlabelled(grid, index, _labels(grid, index, numbers, schema, options))
 
     def values_of(name: str, levels: Sequence[str] | None) -> Values:
-        if name not in found:
-            zeros = np.zeros(len(grid.lines))
-            return zeros if levels is None else Coded(zeros.astype(np.int32), ("0",))
-        index = found[name]
-        return numbers.numbers(index) if levels is None else _categories(grid, index, levels, options)
+        rows = len(grid.lines)
+        if name in found:
+            with suppress(*[InputError] * (name in schema.unread)):
+                index = found[name]
+                return numbers.numbers(index) if levels is None else _categories(grid, index, levels, options)
+        elif grid.sparse:
+            return np.zeros(rows) if levels is None else Coded(np.zeros(rows, np.int32), ("0",))
+        return np.full(rows, np.nan) if levels is None else Coded(np.full(rows, -1, np.int32), ())
 
     columns = tuple(values_of(name, levels) for name, levels in schema.columns.items())
-    return Table(Dataset(tuple(schema.columns), columns, schema.label, labels), grid.notes)
+    return Table(Dataset(tuple(schema.columns), columns, schema.label, labels), grid.notes), grid
 
 
 def _name_by_cells(grid: Grid, decorations: Mapping[str, Decoration]) -> None:
@@ -141,18 +170,25 @@ def _by_name(grid: Grid, schema: Schema) -> dict[str, int]:
 
 def _by_position(grid: Grid, schema: Schema, labelled: bool, given: int | None) -> dict[str, int]:
     """Line the columns up with the training table's or with the model's, with the label or without."""
-    unlabelled = [[name for name in schema.header if name != schema.label], list(schema.columns)]
+    unlabelled = [
+        [name for name in schema.header if name != schema.label],
+        list(schema.columns),
+        schema.needed,
+    ]
     if given is not None:
         layouts = [[*names[:given], schema.label, *names[given:]] for names in unlabelled if names]
     else:
-        layouts = [list(schema.header), *([[*schema.columns, schema.label]] if labelled else unlabelled)]
+        layouts = [
+            list(schema.header),
+            *([[*names, schema.label] for names in unlabelled[1:]] if labelled else unlabelled),
+        ]
     fitting = [layout for layout in layouts if len(layout) == len(grid.names)]
     if not fitting:
         widths = sorted({len(layout) for layout in layouts if layout}, reverse=True)
         raise InputError(
             f"{grid.source} has {counted(len(grid.names), 'column')} without the names that the model knows, "
             f"so it needs {' or '.join(map(str, widths))} in the order of training. "
-            f"Or add a header that names {listed(list(schema.columns), 6)}"
+            f"Or add a header that names {listed(schema.needed, 6)}"
         )
     if fitting[0] != layouts[0] or any(grid.header):
         grid.notes.append(f"Columns taken by position as {listed(fitting[0], 8)}")

@@ -76,7 +76,7 @@ def read_training(source: str, options: ReadOptions) -> Table:
         real_labels = sentinels(labels) if label in kept else []
         refuse_sentinels(grid, label, labels, real_labels)
     labels = drop_unlabelled(grid, label, labels)
-    groups = None if group is None else _groups(grid, group)
+    groups = None if group is None else read_groups(grid, group)
 
     left_out = dict.fromkeys(dropped, "--drop") | ({} if group is None else {group: "--group"})
     candidates = [index for index in range(len(grid.names)) if index != label and index not in left_out]
@@ -105,7 +105,7 @@ def read_training(source: str, options: ReadOptions) -> Table:
     _check_inputs(data)
     if defaulted:
         check_default_label(grid, data, options)
-    notes = _describe(grid, data)
+    notes = describe(grid, data)
     if left_out:
         guessed = not left_out.keys().isdisjoint(candidates)
         notes.append(f"Left out: {reasons}" + ("; --keep COLUMN overrides" if guessed else ""))
@@ -164,7 +164,7 @@ def _mask_sentinels(
     return spelled
 
 
-def _groups(grid: Grid, index: int) -> np.ndarray:
+def read_groups(grid: Grid, index: int) -> np.ndarray:
     groups = without(coded(grid.columns[index]), [""])
     if groups.codes.min() < 0:
         raise grid.fault(int(groups.codes.argmin()), f"the --group {grid.quoted(index)} is empty")
@@ -227,7 +227,7 @@ def _check_inputs(data: Dataset) -> None:
         )
 
 
-def _describe(grid: Grid, data: Dataset) -> list[str]:
+def describe(grid: Grid, data: Dataset) -> list[str]:
     columns = dict(zip(data.names, data.columns, strict=True))
     categorical = [name for name, column in columns.items() if isinstance(column, Coded)]
     numeric = [name for name, column in columns.items() if not isinstance(column, Coded)]
