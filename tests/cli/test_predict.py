@@ -13,7 +13,7 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import r2_score
 from table_support import contents, lines, read, untrained_model, write
 
-from pisigma.model import Encoder, InputError, Model, Network, Number, Shape, Target
+from pisigma.model import DenseNetwork, Encoder, InputError, Model, Number, Shape, Target
 from pisigma.trainer import PiSigmaClassifier
 from pisigma.trainer.data.metrics import wilson_interval
 from pisigma.trainer.tables import ReadOptions, read_for, read_like
@@ -102,11 +102,20 @@ def test_a_test_file_follows_the_training_file(tmp_path):
     assert contents(test) == {"Flow Rate": [1.5], "year": [2020], "site": ["Oslo"], "kind": ["NA"]}
 
 
+@pytest.mark.parametrize("rows", ["x\n5\n", "5\n", "idle,x\n1e9,5\n", "idle,x\nbroken,5\n"])
+def test_a_column_without_a_weight_is_not_needed(tmp_path, rows):
+    encoder = Encoder(8, tuple(Number(name, 0.0, 1.0, 0.0, None) for name in ("idle", "x")))
+    network = DenseNetwork(Shape.create(2, 0, [1]), np.array([[[0, 0, 1]]])).sparse()
+    Model(encoder, network, Target("y")).save(tmp_path / "model.json")
+    done = pisigma("predict", tmp_path / "model.json", "-", "--scores", input=rows)
+    assert done.stdout == "5\n" and "idle" not in done.stderr
+
+
 def identity_model(folder, target):
     """Its one score is the column x."""
     shape = Shape.create(1, len(target.classes), [1])
-    encoder = Encoder(8, (Number("x", 0.0, 1.0, 0.0),))
-    Model(encoder, Network(shape, np.array([[[0, 1]]])), target).save(folder / "model.json")
+    encoder = Encoder(8, (Number("x", 0.0, 1.0, 0.0, None),))
+    Model(encoder, DenseNetwork(shape, np.array([[[0, 1]]])).sparse(), target).save(folder / "model.json")
     return folder / "model.json"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import resource
 import subprocess
 import sys
@@ -10,12 +11,12 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from running import DATA, pisigma
+from running import DATA, pisigma, plain_model, random_sparse
 
 from pisigma.model import Category, Coded, InputError, Model
 from pisigma.support.files import check_output, write_atomically, write_together
 
-VERSION_1 = DATA / "model-v1.json"
+VERSION_1, VERSION_2 = FILES = DATA / "model-v1.json", DATA / "model-v2.json"
 SEEDED = settings(
     derandomize=True, database=None, deadline=None, max_examples=500, suppress_health_check=list(HealthCheck)
 )
@@ -28,17 +29,38 @@ def test_the_version_1_file_still_gives_its_answers():
     assert pisigma("predict", VERSION_1, "-", input=rows).stdout == "007\ndéfaut\n007\n"
 
 
-def test_a_model_survives_saving_and_a_windows_editor(tmp_path):
-    model, path = Model.load(VERSION_1), tmp_path / "model.json"
+def test_the_version_2_file_gives_the_scores_worked_out_by_hand():
+    # The features are 64, 0, 64, 22, 8, 64, 0, 64: flow is missing, and 600 just passes the threshold.
+    scores = pisigma("predict", VERSION_2, "-", "--scores", input="site,adc,echo,flow\nBern,600,602,-999\n")
+    first = -2 * 64 + 16 * 22 - 23 * 64 + ((-13 * 64 * (-15 * 64 + 9 * 8) >> 10) >> 2)
+    assert scores.stdout.split() == list(map(str, [first, 31 * 64, 25 * 64 * 30 * 64 >> 10]))
+
+
+def test_a_file_is_written_with_a_line_for_each_column_feature_and_term():
+    text = Model.load(VERSION_2).to_json()
+    assert text == VERSION_2.read_text("utf-8")
+    assert [sum(key in line for line in text.splitlines()) for key in ('"kind"', '"units"')] == [4 + 8, 4]
+
+
+def test_any_network_survives_a_file_and_a_pickle(tmp_path):
+    for model in Model.load(VERSION_2), *(plain_model(random_sparse(seed)) for seed in range(50)):
+        model.save(tmp_path / "model.json")
+        for again in Model.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model)):
+            assert (again, again.capacity, again.reading) == (model, model.capacity, model.reading)
+
+
+@pytest.mark.parametrize("file", FILES, ids=["version 1", "version 2"])
+def test_a_model_survives_saving_and_a_windows_editor(tmp_path, file):
+    model, path = Model.load(file), tmp_path / "model.json"
     model.save(path)
     path.write_bytes(path.read_text("utf-8").replace("\n", "\r\n").encode("utf-8-sig"))
     again = Model.load(path)
     assert (again, again.header, again.history) == (model, model.header, model.history)
 
 
-def edited(folder, place, value):
-    """The version 1 file with `value` at `place`, or without that entry if the value is `...`."""
-    parent = content = json.loads(VERSION_1.read_bytes())
+def edited(folder, place, value, file=VERSION_1):
+    """The file with `value` at `place`, or without that entry if the value is `...`."""
+    parent = content = json.loads(file.read_bytes())
     for key in place[:-1]:
         parent = parent[key]
     if value is ...:
@@ -52,7 +74,7 @@ def edited(folder, place, value):
 @pytest.mark.parametrize(
     ("place", "value", "reason"),
     [
-        (("version",), 2, "version 2.*upgrade"),
+        (("version",), 3, "version 3.*upgrade"),
         (("format",), "other", "its format"),
         (("weights", 0, 0, 0), 32, "weight 32 is out of range"),
         (("weights", 0, 0, 0), 1.5, r"Expected `int`.*weights\[0\]"),
@@ -72,6 +94,31 @@ def edited(folder, place, value):
 def test_an_edited_file_is_refused_with_the_reason(tmp_path, place, value, reason):
     with pytest.raises(InputError, match=reason):
         Model.load(edited(tmp_path, place, value))
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "reason"),
+    [
+        (("network", "outputs", 0, 0, "units", 0, "3"), 32, "weight 32 is out of range"),
+        (("network", "outputs", 0, 0, "units", 0, "3"), 0, "0 is left out"),
+        (("network", "outputs", 0, 0, "units", 0, "8"), 1, "weight's feature"),
+        (("network", "outputs", 0, 0, "units"), [], "order"),
+        (("network", "outputs", 0, 1, "shift"), 16, "shift"),
+        (("network", "outputs", 2), ..., "3 outputs"),
+        (("network", "features", 0), ..., "constant one"),
+        (("network", "features", 1, "shift"), 7, "scaled feature's shift"),
+        (("network", "features", 2, "input"), 0, "flags"),
+        (("network", "features", 7, "input"), 6, "feature's input"),
+        (("network", "features", 7, "above"), 2**15, "threshold"),
+        (("network", "features", 7, "kind"), "gadget", "gadget"),
+        (("encoder", "columns", 2, "minus"), "site", "no earlier number"),
+        (("encoder", "columns", 0, "flags_missing"), False, "inputs = 6"),
+        (("capacity", 0), 0, "capacity"),
+    ],
+)
+def test_an_edited_version_2_file_is_refused_with_the_reason(tmp_path, place, value, reason):
+    with pytest.raises(InputError, match=reason):
+        Model.load(edited(tmp_path, place, value, VERSION_2))
 
 
 @pytest.mark.parametrize(
@@ -114,7 +161,7 @@ def check_valid_or_refused(path):
         for column in model.encoder.columns
     ]
     scores = model.network.scores(model.encoder.encode(columns))
-    assert all(score in model.shape.score_range for score in scores.ravel().tolist())
+    assert all(score in model.network.score_range for score in scores.ravel().tolist())
     assert np.isfinite(model.target.values(scores)).all()
     model.save(path)
     assert Model.load(path) == model
@@ -128,19 +175,22 @@ VALUES = st.recursive(
 
 
 @SEEDED
-@given(st.sampled_from(list(places(json.loads(VERSION_1.read_bytes())))), st.just(...) | VALUES)
-def test_a_file_with_a_changed_entry_is_valid_or_refused(tmp_path, place, value):
-    check_valid_or_refused(edited(tmp_path, place, value))
+@pytest.mark.parametrize("file", FILES, ids=["version 1", "version 2"])
+@given(data=st.data(), value=st.just(...) | VALUES)
+def test_a_file_with_a_changed_entry_is_valid_or_refused(tmp_path, file, data, value):
+    place = data.draw(st.sampled_from(list(places(json.loads(file.read_bytes())))))
+    check_valid_or_refused(edited(tmp_path, place, value, file))
 
 
 @SEEDED
 @given(
-    st.integers(0, VERSION_1.stat().st_size),
+    st.sampled_from(FILES),
+    st.integers(0, VERSION_2.stat().st_size),
     st.integers(0, 3),
     st.binary(max_size=2) | st.text('0123456789-e."\\n', max_size=4).map(str.encode),
 )
-def test_a_file_with_changed_bytes_is_valid_or_refused(tmp_path, at, cut, inserted):
-    content = VERSION_1.read_bytes()
+def test_a_file_with_changed_bytes_is_valid_or_refused(tmp_path, file, at, cut, inserted):
+    content = file.read_bytes()
     (tmp_path / "model.json").write_bytes(content[:at] + inserted + content[at + cut :])
     check_valid_or_refused(tmp_path / "model.json")
 
@@ -148,7 +198,7 @@ def test_a_file_with_changed_bytes_is_valid_or_refused(tmp_path, at, cut, insert
 def test_a_full_disk_leaves_earlier_files_whole(tmp_path):
     write_together({tmp_path / "small": "old", tmp_path / "large": "old"})
     script = (
-        "from pathlib import Path; from pisigma.model.files import write_together;"
+        "from pathlib import Path; from pisigma.support.files import write_together;"
         "write_together({Path('small'): 'new', Path('large'): 'new' * 1000})"
     )
     done = subprocess.run(

@@ -1,13 +1,14 @@
 """The reference arithmetic and the input encoding, against values worked out by hand or in plain integers."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from running import random_inputs, random_network
+from running import random_inputs, random_network, random_sparse
 
-from pisigma.model import Coded, InputError, Link, Network, Shape, decide
+from pisigma.model import Coded, DenseNetwork, Flag, InputError, Link, Scaled, Shape, Threshold, decide
 from pisigma.model.dense import expand
 from pisigma.trainer.data.dataset import Dataset
 from pisigma.trainer.data.scaling import fit_encoder
@@ -15,17 +16,55 @@ from pisigma.trainer.data.scaling import fit_encoder
 
 def test_a_score_by_hand():
     shape = Shape.create(2, 0, (1, 2), links=[Link(1, 10)])
-    network = Network(shape, np.array([[[1, 2, 0, 0], [0, 31, 0, -1], [-3, 0, 5, 0]]]))
+    network = DenseNetwork(shape, np.array([[[1, 2, 0, 0], [0, 31, 0, -1], [-3, 0, 5, 0]]])).sparse()
     # 64 - 2 * 100 = -136, and (-3100 - 64) * (-192 + 55) >> 10 = 423. At the threshold the link is off.
     assert network.scores(np.array([[-100, 11], [-100, 10]])).tolist() == [[-136 + 423], [-136 + 429]]
 
 
+def plain_scores(network, row):
+    """The rules of docs/formats.md, in Python's unbounded numbers."""
+    form = network.arithmetic
+    one = 2 ** max(form.feature_bits - 2, 0)
+
+    def value(feature):
+        match feature:
+            case Scaled(input=at, shift=shift):
+                return row[at] // 2**shift
+            case Flag(input=at):
+                return one * bool(row[at])
+            case Threshold(input=at, above=above):
+                return one * (row[at] > above)
+        return one
+
+    def narrowed(exact, shift, bits):
+        shifted = max(exact // 2**shift, 1) if form.keeps_sign and exact > 0 else exact // 2**shift
+        return min(max(shifted, -(2 ** (bits - 1))), 2 ** (bits - 1) - 1)
+
+    def term_value(term):
+        sums = [sum(w * value(network.features[at]) for at, w in unit.items()) for unit in term.units]
+        product, *others = (narrowed(exact, form.unit_shift, form.unit_bits) for exact in sums)
+        for other in others:
+            product = narrowed(product * other, form.product_shift, form.product_bits)
+        return Fraction(product, 2**term.shift)
+
+    return [math.floor(sum(map(term_value, terms))) for terms in network.outputs]
+
+
+def test_the_reference_equals_plain_integers():
+    for seed in range(200):
+        network = random_sparse(seed)
+        inputs = random_inputs(network, 12, seed)
+        numbers = [at for at in range(network.inputs) if at not in network.flags]
+        inputs[0, numbers], inputs[1, numbers] = network.input_range[0], network.input_range[-1]
+        assert network.scores(inputs).tolist() == [plain_scores(network, row) for row in inputs.tolist()]
+
+
 def test_extremes_saturate_and_never_wrap():
     shape = Shape.create(100, 3, (1, 2, 3))
-    network = Network(shape, np.full(shape.weight_dims, -32))
+    network = DenseNetwork(shape, np.full(shape.weight_dims, -32)).sparse()
     scores = network.scores(np.array([[-128] * 100, [127] * 100]))
     assert scores[:, 0].tolist() == [3 * 32767, -32768 + 32767 - 32768]
-    assert scores.max() == shape.score_range[-1]
+    assert scores.max() == network.score_range[-1]
 
 
 def test_a_lone_two_class_term_has_the_sign_of_the_exact_product():

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits, load_iris, make_circles
 
-from pisigma.hdl.flashable.capacity import Capacity
-from pisigma.model import Coded
+from pisigma.model import Coded, InputError
+from pisigma.model.program import Capacity
 from pisigma.trainer import PiSigmaClassifier, PiSigmaRegressor
 from pisigma.trainer.data.dataset import Dataset
 from pisigma.trainer.job import Job
@@ -154,8 +154,27 @@ def test_a_class_of_one_row_trains():
 def test_the_search_stays_within_a_boards_capacity():
     x, y = load_iris(return_X_y=True)
     data = Dataset(tuple("abcd"), tuple(x.T), labels=Coded(y, tuple("xyz")))
-    room = Capacity(inputs=3, links=0, weights=30, classes=3, order=2, terms=2)
-    model = train(data, Job(Settings(islands=1).checked(), room=room))
-    room.check(model.shape)
-    assert max(attempt.weights for attempt in model.history.attempts) <= 30
-    assert max(attempt.score for attempt in model.history.attempts) > 0.9
+    room = Capacity(steps=17, classes=3, terms=2)
+    model = train(data, Job(Settings(islands=1).checked(), capacity=room))
+    assert room.program(model.network).steps <= 17
+    assert max(attempt.weights for attempt in model.history.attempts) <= 2 * 17
+    assert (
+        np.mean(model.network.scores(model.encoder.encode(data.named(model.encoder.names))).argmax(1) == y)
+        > 0.9
+    )
+
+
+@pytest.mark.parametrize(
+    ("room", "options", "reason"),
+    [
+        (Capacity(steps=500, classes=2), {}, "3 classes"),
+        (Capacity(steps=500, classes=3), {"orders": 1}, "201 operands"),
+        (Capacity(steps=500, classes=3, weight_bits=4), {}, "--weight-bits 4"),
+        (Capacity(steps=500, classes=3, operands=256), {"orders": [16] * 6}, "fewer --orders"),
+    ],
+)
+def test_what_no_pruning_fits_into_a_board_is_refused(room, options, reason):
+    columns = tuple(np.random.default_rng(0).random((200, 30)))
+    data = Dataset(tuple(map(str, range(200))), columns, labels=Coded(np.arange(30) % 3, tuple("xyz")))
+    with pytest.raises(InputError, match=reason):
+        train(data, Job(Settings(**options).checked(), capacity=room))

@@ -7,12 +7,12 @@ import sys
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from running import random_inputs, random_network
+from running import pisigma, random_inputs, random_network, random_sparse
 
-from pisigma.model import Link, Network, Shape
+from pisigma.model import DenseNetwork, Link, Shape
 from pisigma.model.dense import expand
 from pisigma.trainer.data.examples import Examples
-from pisigma.trainer.data.prediction import compiled_scores
+from pisigma.trainer.data.prediction import compiled
 from pisigma.trainer.evolution.island import WholeEvolution
 from pisigma.trainer.evolution.objective import make_objective, row_weights
 from pisigma.trainer.fit.gradient import Descent, score_scale
@@ -68,14 +68,30 @@ def test_scores_equal_the_reference():
         inputs[0], inputs[1], inputs[2] = shape.input_range[0], shape.input_range[-1], 0
         extremes = [np.full(shape.weight_dims, shape.weight_range[end]) for end in (0, -1)]
         for weights in (network.weights, network.weights * (rng.random(shape.weight_dims) < 0.1), *extremes):
-            network = Network(shape, weights)
-            assert np.array_equal(compiled_scores(network, inputs), network.scores(inputs)), shape
+            network = DenseNetwork(shape, weights).sparse()
+            assert np.array_equal(compiled(network)(inputs), network.scores(inputs)), shape
+
+
+def test_sparse_scores_equal_the_reference():
+    for seed in range(300):
+        network = random_sparse(seed)
+        inputs = random_inputs(network, 1 + seed, seed)
+        assert np.array_equal(compiled(network)(inputs), network.scores(inputs)), seed
+
+
+def test_a_cold_cache_gives_the_model_of_a_warm_one(tmp_path):
+    options = "--orders=2", "--decay=2", "--jitter=0", "--method=gradient"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for name in "cold", "warm":
+        done = pisigma("train", "iris", *options, "-o", tmp_path / name, env=environment)
+        assert ("Compiling the descend kernel" in done.stderr) == (name == "cold")
+    assert (tmp_path / "cold").read_text() == (tmp_path / "warm").read_text()
 
 
 def test_a_long_table_is_packed_in_order():
     shape = Shape.create(5, 3, (1, 2))
     network, inputs = random_network(shape), random_inputs(shape, 20_001)
-    assert np.array_equal(compiled_scores(network, inputs), network.scores(inputs))
+    assert np.array_equal(compiled(network)(inputs), network.scores(inputs))
 
 
 def test_threshold_loss_counts_wrong_outputs():
@@ -130,7 +146,7 @@ def test_the_other_instruction_sets(isa):
         "no:cacheprovider",
         __file__,
         "-k",
-        "not other_instruction",
+        "not other_instruction and not cold_cache",
     ]
     done = subprocess.run(command, env=os.environ | {"PISIGMA_ISA": isa}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -71,6 +71,13 @@ def test_given_options_hold():
     assert shape.weights <= 12
 
 
+def test_a_finished_run_leaves_all_of_its_work_in_the_checkpoint(tmp_path):
+    for name in "first", "second":
+        done = pisigma("train", "iris", "--max-luts=30", "--checkpoint=run.ckpt", "-o", name, cwd=tmp_path)
+    assert "Resuming" in done.stderr and "Evolving within the LUTs" not in done.stderr
+    assert (tmp_path / "first").read_text() == (tmp_path / "second").read_text()
+
+
 def test_categories_and_any_number_of_ranks_give_one_model(tmp_path):
     rng = np.random.default_rng(0)
     rows = zip(rng.choice(["red", "green", "blue"], 120), rng.standard_normal(120).round(2), strict=True)
