@@ -57,7 +57,8 @@ class _PiSigma(Options, BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        options = {option.name: getattr(self, option.name) for option in fields(Options)} | {"like": like}
+        options = {option.name: getattr(self, option.name) for option in fields(Options)}
+        options["like"] = like
         if isinstance(self.class_weight, Mapping):
             # As keys, 1, 1.0 and True are one label, but as text they are three.
             own = {label: label for label in getattr(self, "classes_", ())}

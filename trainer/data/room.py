@@ -24,7 +24,9 @@ def cores_for(old: Model, asked: str | None, lanes: int, fill: Fill) -> list[Cor
     """The cores that `verilog --capacity asked` writes for `old`: the usual ones, and this one."""
     forms: list[tuple[int, Fill]] = [(count, own) for count in _USUAL_LANES for own in ("none", "biases")]
     cores = []
-    for count, own in dict.fromkeys([*forms, (lanes, fill)]):
+    if (lanes, fill) not in forms:
+        forms.append((lanes, fill))
+    for count, own in forms:
         capacity = Capacity.of(old.network, count, None, own, *old.capacity or (0, 0))
         if asked:
             program = capacity.program(old.network, count, None, own)
