@@ -16,7 +16,7 @@ from ..data.splits import Split
 from ..evolution.island import VISIT
 from ..evolution.lut_price import Evolved
 from ..fit.area_hyperparameters import AreaHyperparameters
-from ..fit.hyperparameters import without_unused_features
+from ..fit.lowering import on_all_inputs
 from ..job import Job
 from ..setup import given_settings
 from .area import AreaSearch, Fit
@@ -55,6 +55,7 @@ def train_within_luts(data: Dataset | None, job: Job, split: Split | None = None
     """As `train`, for a frozen core that synthesises to at most `max_luts`."""
     max_luts = job.settings.max_luts or 0
     model = _train(EncodedRows(data, job, split), max_luts, [], 1)[0].model
+    _save_finished(job)
     if not model.network.weights[..., 1:].any() or frozen_estimate(model.network).luts < FEWEST_LUTS:
         logging.getLogger("pisigma").warning(
             f"Within {max_luts:,} LUTs the best model gives a constant answer, or nearly. "
@@ -81,11 +82,18 @@ def pareto_front(data: Dataset | None, job: Job, split: Split | None = None) -> 
         scores = [point.score for point in points]
         if job.cut_short or scores.index(max(scores)) < len(scores) - _PATIENCE:
             break
+    _save_finished(job)
     front: list[FrontPoint] = []
     for point in sorted(points, key=lambda point: (point.luts, -point.score)):
         if not front or point.score > front[-1].score:
             front.append(point)
     return front
+
+
+def _save_finished(job: Job) -> None:
+    """A run that was cut short has saved its checkpoint already."""
+    if not job.cut_short:
+        job.checkpoint.save()
 
 
 def _train(
@@ -106,7 +114,6 @@ def _train(
     fit = _best(fits)
     recipe, score = fit.recipe, search.scores.get(fit.recipe)
 
-    network, used = without_unused_features(fit.evolved.network)
     target, length = rows.training_set.target, min(len(fit.evolved.curve) for fit in fits)
     scale = recipe.step * target.scale * math.exp(score.log_sharpness if score else 0)
     history = History(
@@ -120,8 +127,9 @@ def _train(
             for tried, found in search.scores.items()
         ),
     )
-    encoder = rows.encoded(recipe, None).encoder.select(fit.inputs[used].tolist())[0]
-    model = Model(encoder, network.sparse(), replace(target, scale=scale), history)
+    encoder = rows.encoded(recipe, None).encoder
+    network = on_all_inputs(fit.evolved.network, fit.inputs.tolist(), encoder).without_idle_parts()
+    model = Model(encoder, network, replace(target, scale=scale), history).without_unread_columns()
     return FrontPoint(model, frozen_estimate(model.network).luts, 1 - score.error if score else 0), recipe
 
 
