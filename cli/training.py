@@ -124,6 +124,7 @@ def train_and_save(
         (heading, f"{text}, {tables.scored_on}"),
         *scored.summary[1:],
         ("Split", dealt),
+        *[("Encoding", "; ".join(model.history.encoding))] * bool(model.history.encoding),
         ("Network", f"orders {orders} on {inputs} and {counted(len(shape.links), 'link')}"),
         (
             "Weights",

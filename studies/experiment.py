@@ -69,8 +69,8 @@ class Experiment:
 
 
 def fit(data: Dataset, seed: int, **options: Any) -> Model:
-    """What `pisigma train` gives, on the calling thread alone."""
-    return train(data, Job(Settings(seed=seed, **options).checked(), Workers(1)))
+    """What `pisigma train` gives with the usual encoding, on the calling thread alone."""
+    return train(data, Job(Settings(seed=seed, **options).checked(), Workers(1), usual_encoding=True))
 
 
 def predictions(model: Model, data: Dataset) -> np.ndarray:

@@ -80,7 +80,9 @@ def _reaches_target(thesis: Thesis, seed: int, workers: Workers) -> bool:
 
 
 def _default(data: Dataset, order: int, islands: int, seed: int, workers: Workers) -> bool:
-    train(data, Job(Settings(orders=order, islands=islands, seed=seed).checked(), workers))
+    train(
+        data, Job(Settings(orders=order, islands=islands, seed=seed).checked(), workers, usual_encoding=True)
+    )
     return True
 
 

@@ -36,6 +36,8 @@ class Job:
     lanes: int = 1
     fill: Fill = "none"
     room: Room | None = None
+    # The studies compare methods, so they give all of them the usual encoding.
+    usual_encoding: bool = False
     # Unlike `stop`, this is the same on every rank. Once set, nothing more goes into the checkpoint.
     cut_short: bool = False
 

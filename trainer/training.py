@@ -23,6 +23,7 @@ from .fit.starts import retrained, starting_weights
 from .fit.thinning import thinned
 from .job import Job
 from .search.accuracy import AccuracySearch, budget_for
+from .search.encoding import best_encoding, finished
 from .search.front import train_within_luts
 from .search.validation import Validation
 from .settings import Settings
@@ -37,7 +38,7 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
     settings = job.settings
     if settings.max_luts:
         return train_within_luts(data, job, split)
-    training_set, examples = begin(data, job, split)
+    training_set, examples, notes = best_encoding(job, data, *begin(data, job, split))
     budget = budget_for(training_set.rows)
     validation = Validation(
         job, training_set.template, training_set.searched, training_set.folds, budget, training_set.gain
@@ -65,10 +66,15 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
 
     def model_of(network: DenseNetwork) -> Model:
         sparse = on_all_inputs(network, inputs.tolist(), training_set.encoder)
-        return _compacted(Model(training_set.encoder, sparse, training_set.target), inputs.tolist(), job)
+        return Model(training_set.encoder, sparse, training_set.target)
+
+    def compacted(model: Model) -> Model:
+        return _compacted(model, inputs.tolist(), job)
 
     if room := job.room:
-        network = thinned(job, pilot, network, sample, lambda thin: room.excess(model_of(thin).network))
+        network = thinned(
+            job, pilot, network, sample, lambda thin: room.excess(compacted(model_of(thin)).network)
+        )
     if classifies and calibration is None:
         # The thesis's losses have no scale, so the training rows must give one.
         own = sample.sample(2000)[0]
@@ -79,6 +85,7 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
         target=msgspec.structs.replace(training_set.target, scale=scale),
         history=_history(settings, training_set, search, recipe, outcome, loss_unit),
     )
+    model = compacted(finished(job, data, training_set, model, notes))
     if (old := training_set.like) and room:
         own = Room(tuple(core for core in room.cores if core.capacity.inputs))
         # The fewest steps of any number of lanes, or the core of more lanes would grow with each retrain.

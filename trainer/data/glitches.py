@@ -1,9 +1,11 @@
 """Telling a regression's real peaks from glitches, one of which would outweigh every other label."""
 
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 
+from ...model import Coded, Values
 from .scaling import near_range
 
 _WILD_SHARE = 0.02
@@ -17,10 +19,16 @@ def wild_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (wild, limited) if len(wild) <= max(_WILD_SHARE * len(labels), 1) else (wild[:0], labels)
 
 
-def without_glitches(name: str, labels: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """The labels as they are, unless the far ones have nothing in their `inputs` to set them apart."""
+def without_glitches(
+    name: str, labels: np.ndarray, inputs: np.ndarray, columns: Sequence[Values]
+) -> np.ndarray:
+    """The labels as they are, unless neither `inputs` nor gaps in the `columns` set the far ones apart."""
     wild, limited = wild_labels(labels)
-    if not len(wild) or _stand_out(inputs, wild) or _are_predictable(inputs, wild):
+    if not len(wild):
+        return labels
+    gaps = [np.isnan(c) for c in columns if not isinstance(c, Coded) and np.isnan(c[wild]).any()]
+    inputs = np.column_stack([inputs, *gaps]) if gaps else inputs
+    if _stand_out(inputs, wild) or _are_predictable(inputs, wild):
         return labels
     logging.getLogger("pisigma").warning(
         f"In {len(wild):,} of {len(labels):,} rows the label {name!r} lies far from the rest, as "

@@ -2,11 +2,15 @@
 
 import functools
 import math
+from collections.abc import Mapping
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ...model import Category, Coded, Encoder, InputError, Number
 from ...model.arithmetic import input_one, input_range
+from ...model.encoding import rough_log2
 from .dataset import Dataset, sorted_levels
 
 # Quantiles of this many random rows are as good as those of all rows.
@@ -14,12 +18,27 @@ _SAMPLE_ROWS = 20_000
 _SCALE_BITS = 4
 _GULF = 16
 _FEW_VALUES = 10
+# New rows reach beyond the farthest training row, and the more so the longer its tail is.
+_LEAST_HEADROOM, _MOST_HEADROOM = 1.3, 6
 
 
-def fit_encoder(data: Dataset, input_bits: int) -> Encoder:
+class ColumnForm(Struct, frozen=True, omit_defaults=True):
+    """How a number's encoding departs from the usual one. With `whole_range`, no training row saturates."""
+
+    flags_missing: bool = False
+    minus: str | None = None
+    logarithm: bool = False
+    whole_range: bool = False
+
+
+def fit_encoder(data: Dataset, input_bits: int, forms: Mapping[str, ColumnForm] | None = None) -> Encoder:
     """An encoder for the columns that vary. A constant column cannot help, so it is not read."""
     fitted = [
-        _fit_category(name, values) if isinstance(values, Coded) else _fit_number(name, values, input_bits)
+        _fit_category(name, values)
+        if isinstance(values, Coded)
+        else _fit_form(name, data, input_bits, forms[name])
+        if forms and name in forms
+        else _fit_number(name, values, input_bits)
         for name, values in zip(data.names, data.columns, strict=True)
     ]
     columns = tuple(column for column in fitted if column)
@@ -37,7 +56,28 @@ def _fit_category(name: str, values: Coded) -> Category | None:
     return Category(name, sorted_levels(values.levels[code - 1] for code in seen if code))
 
 
-def _fit_number(name: str, values: np.ndarray, input_bits: int) -> Number | None:
+def _fit_form(name: str, data: Dataset, input_bits: int, form: ColumnForm) -> Number:
+    values = np.asarray(data.named([name])[0], np.float64)
+    # A column may vary only in being missing.
+    constant = float(values[np.isfinite(values)][:1].sum())
+    own = _fit_number(name, values, input_bits) or Number(name, constant, 1, constant, None)
+    if form.minus is not None:
+        with np.errstate(invalid="ignore"):
+            values = values - np.asarray(data.named([form.minus])[0])
+    if form.logarithm:
+        values = rough_log2(values[values > 0])
+    scaled = _fit_number(name, values, input_bits, form.whole_range) or own
+    return replace(
+        own,
+        centre=scaled.centre,
+        scale=scaled.scale,
+        flags_missing=form.flags_missing,
+        minus=form.minus,
+        logarithm=form.logarithm,
+    )
+
+
+def _fit_number(name: str, values: np.ndarray, input_bits: int, whole_range: bool = False) -> Number | None:
     known = values.astype(np.float64, copy=False)
     low, high = float(known.min(initial=np.inf)), float(known.max(initial=-np.inf))
     if not math.isfinite(high - low):
@@ -53,6 +93,10 @@ def _fit_number(name: str, values: np.ndarray, input_bits: int) -> Number | None
     near = sample[(first <= sample) & (sample <= last)]
     # A code such as -9999 can be too common to pass for an outlier, and must saturate all the same.
     centre, reach = _range(near if 0.1 <= len(near) / len(sample) <= 0.95 else sample, input_bits)
+    if whole_range:
+        distances = np.abs(sample - centre)
+        tail = distances.max() / max(np.quantile(distances, 0.98), distances.max() / _MOST_HEADROOM)
+        reach = float(distances.max() * max(tail, _LEAST_HEADROOM))
     bounds = input_range(input_bits)
     if np.all((sample == low) | (sample == high)):
         scale = 2 * input_one(input_bits) / (high - low)

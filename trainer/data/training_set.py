@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -32,8 +32,9 @@ class TrainingSet:
     """The encoded training rows and their folds.
 
     `template` is a linear shape on all the inputs. `target` turns a standardised value into a label.
-    `searched` and `fitted` are samples of the `rows` for the search and for the gradient fits. `like` is
-    the earlier model whose encoder, classes and arithmetic these are.
+    `searched` and `fitted` are samples of the `rows` for the search and for the gradient fits. `split`
+    dealt the folds, and `searched_rows` are the search's rows' numbers in the table.
+    `like` is the earlier model whose encoder, classes and arithmetic these are.
     """
 
     encoder: Encoder
@@ -43,6 +44,8 @@ class TrainingSet:
     searched: Examples
     folds: np.ndarray
     fitted: Examples
+    split: Split
+    searched_rows: np.ndarray
     like: Model | None = None
 
     @property
@@ -63,21 +66,50 @@ def prepare(data: Dataset, settings: Settings, split: Split) -> tuple[TrainingSe
         encoder = msgspec.structs.replace(encoder, raw_range=settings.raw_range)
         arithmetic = Arithmetic.standard(settings.weight_bits or WEIGHT_BITS, encoder.input_bits)
         classes = len(_classes(data))
-    orders = settings.orders if isinstance(settings.orders, tuple) else (1,)
     # Made before the rows are encoded, so that a network past a limit is refused at once.
-    shape = Shape.of(arithmetic, len(encoder.input_columns), classes, orders, flags=encoder.flags)
-    if (genes := shape.weights * settings.members * (settings.islands or 1)) > MAX_GENES:
-        raise InputError(f"the islands' members would hold {genes:,} weights, and the limit is {MAX_GENES:,}")
-    columns = data.named(encoder.names)
-    inputs = encoder.encode(columns)
+    template = _template(encoder, arithmetic, classes, settings)
+    inputs = encoder.encode(data.named(encoder.names))
     inputs >>= encoder.input_bits - arithmetic.feature_bits
     target, labels = _target(data, inputs, split, old and old.target)
     weights = _row_weights(settings.class_weight, target, labels, data.weights)
     examples = Examples(inputs, labels, weights, target.task)
+    return _dealt(data, settings, split, encoder, target, template, examples, old)
+
+
+def reencoded(
+    usual: TrainingSet, examples: Examples, data: Dataset, settings: Settings, encoder: Encoder
+) -> tuple[TrainingSet, Examples]:
+    """What `prepare` gave, with another encoder."""
+    encoder = msgspec.structs.replace(encoder, raw_range=usual.encoder.raw_range)
+    arithmetic = Arithmetic.standard(usual.template.weight_bits, encoder.input_bits)
+    template = _template(encoder, arithmetic, usual.template.classes, settings)
+    examples = replace(examples, inputs=encoder.encode(data.named(encoder.names)))
+    return _dealt(data, settings, usual.split, encoder, usual.target, template, examples)
+
+
+def _template(encoder: Encoder, arithmetic: Arithmetic, classes: int, settings: Settings) -> Shape:
+    orders = settings.orders if isinstance(settings.orders, tuple) else (1,)
+    shape = Shape.of(arithmetic, len(encoder.input_columns), classes, orders, flags=encoder.flags)
+    if (genes := shape.weights * settings.members * (settings.islands or 1)) > MAX_GENES:
+        raise InputError(f"the islands' members would hold {genes:,} weights, and the limit is {MAX_GENES:,}")
+    return msgspec.structs.replace(shape, orders=(1,))
+
+
+def _dealt(
+    data: Dataset,
+    settings: Settings,
+    split: Split,
+    encoder: Encoder,
+    target: Target,
+    template: Shape,
+    examples: Examples,
+    old: Model | None = None,
+) -> tuple[TrainingSet, Examples]:
+    columns = data.named(encoder.names)
     if not old and _worth_aligning(settings, encoder, len(data)):
         searched, rows = examples.sample(SEARCH_ROWS)
         encoder = aligned(encoder, [column[rows] for column in columns], searched, settings.seed)
-        examples = Examples(encoder.encode(columns), labels, weights, target.task)
+        examples = replace(examples, inputs=encoder.encode(columns))
     searched, rows = examples.sample(SEARCH_ROWS)
     folds = np.zeros((1, len(rows)), np.int64)
     if not lists_every_bit_pattern(searched.inputs):
@@ -85,8 +117,9 @@ def prepare(data: Dataset, settings: Settings, split: Split) -> tuple[TrainingSe
         folds = np.array([split.folds(sample, FOLDS, settings.seed + deal) for deal in range(deals)])
         _keep_rare_classes_in(folds, searched)
     fitted = searched if searched is examples else examples.sample(_GRADIENT_ROWS)[0]
-    template = msgspec.structs.replace(shape, orders=(1,))
-    return TrainingSet(encoder, target, template, len(data), searched, folds, fitted, old), examples
+    return TrainingSet(
+        encoder, target, template, len(data), searched, folds, fitted, split, rows, old
+    ), examples
 
 
 def fingerprint(training_set: TrainingSet, examples: Examples, weights: np.ndarray | None) -> str:
@@ -121,7 +154,7 @@ def _target(
     if isinstance(split, FirstReleaseSplit):
         labels = wild_labels(data.labels)[1]
     else:
-        labels = without_glitches(data.label_name, data.labels, inputs)
+        labels = without_glitches(data.label_name, data.labels, inputs, data.columns)
     mean, spread = kept.offset if kept else float(labels.mean()), deviation(labels) or 1.0
     return Target(data.label_name, scale=spread, offset=mean), (labels - mean) / spread
 

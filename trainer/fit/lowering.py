@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ...model import DenseNetwork, Encoder, Network
+from ...model import DenseNetwork, Encoder, Model, Network
 from ...model.features import Flag, One, Scaled, Threshold
 from ...model.network import Term
+from ...model.program import Program
+from ..job import Job
 
 
 def on_all_inputs(network: DenseNetwork, inputs: Sequence[int], encoder: Encoder) -> Network:
@@ -27,3 +29,11 @@ def on_all_inputs(network: DenseNetwork, inputs: Sequence[int], encoder: Encoder
     return replace(
         sparse, inputs=count, input_bits=encoder.input_bits, features=(One(), *own, *links), outputs=outputs
     )
+
+
+def fits_job(model: Model, job: Job) -> bool:
+    """Whether the model is within the run's `max_weights` and its board's capacity."""
+    network, most = model.without_unread_columns().network, job.settings.max_weights
+    if job.capacity and job.capacity.faults(Program(network, job.lanes, job.capacity.settings, job.fill)):
+        return False
+    return not most or network.shape.weights <= most

@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import structs
 
 from ...model import Coded, Encoder, Link, Number, Values
 from ..data.dataset import Dataset
@@ -16,6 +17,7 @@ from ..data.training_set import SEARCH_ROWS
 from ..fit.area_hyperparameters import AreaHyperparameters
 from ..job import Job
 from ..setup import begin
+from .encoding import best_encoding
 
 # Noisy copies bring a small table up to this many rows, so that evolution cannot learn single rows by heart.
 _TRIAL_ROWS, _FINAL_ROWS = 10_000, 30_000
@@ -44,7 +46,7 @@ class EncodedRows:
     """The rows of `training_set.searched`. A split is a number of `splits`, or None for all of them."""
 
     def __init__(self, table: Dataset | None, job: Job, split: Split | None) -> None:
-        training_set, examples = begin(table, job, split)
+        training_set, examples, _ = best_encoding(job, table, *begin(table, job, split), only_flags=True)
         [data] = job.workers.share(
             [table.take(examples.sample(SEARCH_ROWS)[1])] if table and examples else []
         )
@@ -84,6 +86,8 @@ class EncodedRows:
             noisy.append(_with_noise(values[kept], jitter, rng))
             if isinstance(column, Number) and placement != "spread":
                 column = best_placement(column, noisy[-1], groups, bits, placement)
+            if isinstance(fine, Number):
+                column = structs.replace(column, flags_missing=fine.flags_missing)
             columns.append(column)
         encoder = Encoder(bits, tuple(columns), self.training_set.encoder.raw_range)
         training = replace(examples, inputs=encoder.encode(noisy))
