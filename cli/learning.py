@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from ..sim.verify import Verdict
     from ..trainer.data.dataset import Dataset
 
-# A generation costs about a hundred cycles for each weight on this many rows.
-_ROWS, _MOST_GENERATIONS, _WEIGHT_GENERATIONS = 6, 6, 1000
+# A generation costs about a hundred cycles for each step on this many rows.
+_ROWS, _MOST_GENERATIONS, _STEP_GENERATIONS = 6, 6, 1000
 
 
 def check_learner(
@@ -24,7 +24,7 @@ def check_learner(
     import numpy as np
 
     from ..model import decide
-    from ..model.learning import LABEL_BITS
+    from ..model.learning import LABEL_BITS, learning_program
     from ..sim.learning import verify_learning
     from ..trainer.learning.defaults import default_controls
     from ..trainer.learning.twin import Twin
@@ -42,7 +42,8 @@ def check_learner(
     controls = default_controls(model, samples)
     shift = max(controls.shift, int(np.ptp(scores, axis=1).max() + np.abs(scores).max()).bit_length() - 7)
     controls = msgspec.structs.replace(controls, toll=0, shift=min(shift, 15))
-    generations = min(max(_WEIGHT_GENERATIONS // model.shape.weights, 1), _MOST_GENERATIONS)
+    steps = learning_program(model.network).steps
+    generations = min(max(_STEP_GENERATIONS // steps, 1), _MOST_GENERATIONS)
     report("Simulating the learner", 0, None)
     added = [samples] + [samples[:0]] * generations
     verify_learning(assembly, Twin(model.network), controls, added, verilog, verdict.simulator)

@@ -14,6 +14,8 @@ from .flashable.axi_lite import AxiLite
 from .flashable.core import FlashableCore
 from .frozen import FrozenCore
 from .header import header
+from .learner.axi_lite import LearningAxiLite
+from .learner.core import LearningCore
 from .lib.streams import Core
 from .lib.vectors import extreme_inputs
 from .lib.verilog import check_name, to_verilog
@@ -47,9 +49,6 @@ class Assembly:
         has_bus, capacity = options.bus == "axi-lite", options.layout(model, capacity).capacity
         made_with = {"lanes": options.lanes, "dsp": options.dsp, "capacity": capacity, "read_back": has_bus}
         if options.learn:
-            from .learner.axi_lite import LearningAxiLite
-            from .learner.core import LearningCore
-
             self.core = self.learner = LearningCore(model, **made_with)
             self.flashable = self.learner.core
         else:

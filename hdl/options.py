@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ..model import InputError, Model
+from ..model.learning import learning_fill
 from ..model.program import Capacity
 from ..model.program.capacity import asked_capacity
 from ..support.errors import require_between
@@ -42,7 +43,7 @@ class CoreOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     def layout(self, model: Model, capacity: Capacity | None = None) -> CoreLayout:
         """The flashable core of these options, unless it is one that has its `capacity` already."""
         made_with = model, self.lanes, self.dsp
-        fill = "biases" if self.learn else "none"
+        fill = learning_fill(model.network) if self.learn else "none"
         layout = CoreLayout(*made_with, capacity, self.raw_inputs, fill)
         if self.capacity and not capacity:
             least = asked_capacity(self.capacity, layout.program.steps, len(layout.program.operands))

@@ -1,4 +1,4 @@
-"""What the on-chip learner and its software twin agree on: controls, status, chance and the loss."""
+"""What the on-chip learner and its software twin agree on: genes, controls, status, chance and the loss."""
 
 from typing import Any, Protocol
 
@@ -6,8 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from ..support.errors import require_between
-from .dense import Shape
+from ..support.limits import MAX_INPUTS
 from .network import Network
+from .program import Fill, Program
 
 MEMBERS = 8
 MAX_ROWS = 1000
@@ -47,6 +48,7 @@ CONTROLS = {
     "budget": (TRIAL_BITS + 1, "Rest once this many trials are done. With the top bit set, never."),
     "largest_weight": (7, "The model's largest weight, such as 31."),
     "regress": (1, "The labels are scores to match, not classes."),
+    "inputs": (MAX_INPUTS.bit_length(), "The inputs in a row."),
     "count_errors": (1, "A row's loss is at most 1."),
     "random_base": (1, "The strategy is rand/1, not best/1."),
     "copy_base": (1, "Weights that do not mutate come from the base, not from the parent."),
@@ -54,8 +56,8 @@ CONTROLS = {
     "pause": (1, "Rest after this trial, and keep the population."),
     "enable": (1, "A rise starts afresh, and a fall stops at once."),
 }
-# A core with its shape built in knows these.
-SHAPE_CONTROLS = "largest_weight", "regress"
+# A core that is written for one design has these built in.
+MODEL_CONTROLS = "largest_weight", "regress", "inputs"
 
 STATUS = {
     "working": (1, "The engine is neither off nor resting."),
@@ -87,11 +89,10 @@ class Controls(Struct, frozen=True, kw_only=True):
             require_between(name, getattr(self, name), 0, (1 << CONTROLS[name][0]) - 1)
         require_between("window", self.window, 1, MAX_ROWS)
 
-    def registers(self, shape: Shape) -> dict[str, int]:
+    def registers(self, network: Network) -> dict[str, int]:
         """A value for each of `CONTROLS`, which starts the engine with no trials to do."""
         own = {name: int(getattr(self, name)) for name in self.__struct_fields__}
-        of_shape = {"largest_weight": shape.weight_range[-1], "regress": int(not shape.task.classifies)}
-        return dict.fromkeys(CONTROLS, 0) | own | of_shape | {"enable": 1}
+        return dict.fromkeys(CONTROLS, 0) | own | model_controls(network) | {"enable": 1}
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -105,7 +106,10 @@ class Status(Struct, frozen=True, kw_only=True):
 
 
 class Learner(Protocol):
-    """A chip or its twin. A sample is a row of integers: the label, and then the encoded inputs."""
+    """A chip or its twin. A sample is a row of integers: the label, and then the encoded inputs.
+
+    A member is an array of genes: the weights of the `weighted` steps of its `learning_program`.
+    """
 
     def start(self, controls: Controls, samples: np.ndarray) -> None:
         """Start afresh on these samples alone, with a budget of no trials."""
@@ -130,6 +134,21 @@ class Learner(Protocol):
     def serving(self) -> Network: ...
 
 
+def learning_fill(network: Network) -> Fill:
+    """The zeros that a learner can change too: the biases, or all if the network has no weight yet."""
+    return "biases" if network.nonzero_weights else "all"
+
+
+def learning_program(network: Network) -> Program:
+    return Program(network, fill=learning_fill(network))
+
+
+def model_controls(network: Network) -> dict[str, int]:
+    """A value for each of `MODEL_CONTROLS`."""
+    values = network.arithmetic.weight_range[-1], int(not network.task.classifies), network.inputs
+    return dict(zip(MODEL_CONTROLS, values, strict=True))
+
+
 def next_draw(draw: Any) -> Any:
     """Eighteen steps at once of the shift register x^31 + x^13 + 1, on an integer or in gateware."""
     return draw >> 18 | ((draw ^ draw >> 13) & (1 << 18) - 1) << 13
@@ -146,8 +165,8 @@ def row_losses(network: Network, samples: np.ndarray, controls: Controls) -> np.
     A row's gap is how far its best rival class leads. It is negative just when the class comes out right.
     """
     scores, labels = network.scores(samples[:, 1:]), samples[:, :1].astype(np.int64)
-    if network.shape.task.classifies:
-        scores = np.hstack([0 * scores, scores]) if network.shape.classes == 2 else scores
+    if network.task.classifies:
+        scores = np.hstack([0 * scores, scores]) if network.classes == 2 else scores
         classes = np.arange(scores.shape[1])
         leads = scores - np.take_along_axis(scores, labels, axis=1) - (classes > labels)
         gaps = np.where(classes == labels, np.iinfo(np.int64).min, leads).max(axis=1)

@@ -61,6 +61,7 @@ class LearningSetup:
     """The set-up of a learner's bench.
 
     `registers` are AXI-Lite addresses, or None for plain ports. A member's weights are at `addresses`.
+    An idle core takes `answer_cycles` from the `question`'s first beat to the answer's last.
     """
 
     ports: dict[str, tuple[str, int]]
@@ -69,6 +70,6 @@ class LearningSetup:
     addresses: list[int]
     generations: list[Generation]
     question: Beats
-    latency: int
+    answer_cycles: int
     worst_delay: int
     evaluation_cycles: int

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from ..hdl.assembly import Assembly
-from ..hdl.flashable.image import weight_words
 from ..hdl.learner.axi_lite import LearningAxiLite
 from ..hdl.learner.sizes import worst_delay
 from ..hdl.lib.verilog import ports_of
@@ -35,22 +34,25 @@ def verify_learning(
     must answer a row as weights that it has served would, and in time. Gives the longest delay seen.
     """
     assert assembly.learner
-    core, shape, schedule = assembly.core, assembly.model.shape, assembly.learner.core.schedule
+    core, network, layout = assembly.core, assembly.model.network, assembly.learner.core.layout
+    program, image = layout.program, layout.image
     question = samples[0][:1, 1:]
 
-    def answer(network: Network) -> list[int]:
-        return core.packing.expected(network.scores(question))[0]
+    def answer(served: Network) -> list[int]:
+        return core.packing.expected(served.scores(question))[0]
 
-    def words(weights: np.ndarray) -> np.ndarray:
-        return weight_words(Network(shape, weights), schedule.lanes).ravel()
-
-    addresses = np.flatnonzero(words(-np.ones(shape.weight_dims, int)))
+    addresses = [
+        image.first_step + row * image.lane_stride + lane
+        for row, word in enumerate(program.words)
+        for lane, step in enumerate(word)
+        if step.place
+    ]
     twin.start(controls, samples[0])
     generations = []
     for index, added in enumerate(samples):
         # A refresh may serve any member for a moment, on its way to the best.
-        members = [Network(shape, twin.member(member)) for member in range(MEMBERS if len(added) else 0)]
-        answers = [answer(network) for network in (twin.serving(), *members)]
+        members = [program.with_weights(twin.member(at).tolist()) for at in range(MEMBERS if len(added) else 0)]
+        answers = [answer(served) for served in (twin.serving(), *members)]
         if index and len(added):
             twin.add_samples(added)
         for budget in range(max(index - 1, 0) * MEMBERS, index * MEMBERS + 1):
@@ -59,7 +61,7 @@ def verify_learning(
                 twin.wait()
             answers.append(answer(twin.serving()))
         status = twin.status()
-        population = [words(twin.member(member))[addresses].view(np.uint8) for member in range(MEMBERS)]
+        population = [twin.member(member) for member in range(MEMBERS)]
         generations.append(
             Generation(
                 words=(
@@ -67,24 +69,24 @@ def verify_learning(
                 ).tolist(),
                 budget=index * MEMBERS,
                 status={name: getattr(status, name) for name in ("trials", "best", "best_loss")},
-                population=(np.array(population, int) % (1 << shape.weight_bits)).tolist(),
+                population=(np.array(population, int) % (1 << image.capacity.weight_bits)).tolist(),
                 answers=answers,
             )
         )
-    work = (controls.window + 2) * (core.cycles_per_row + core.latency + 20) + 20 * shape.weights
+    work = (controls.window + 2) * (core.cycles_per_row + core.latency + 20) + 20 * program.steps + image.first_step
     setup = LearningSetup(
         ports=ports_of(core),
         registers=assembly.bus.registers if isinstance(assembly.bus, LearningAxiLite) else None,
         controls={
             name: value
-            for name, value in controls.registers(shape).items()
+            for name, value in controls.registers(network).items()
             if name in assembly.learner.controls
         },
-        addresses=addresses.tolist(),
+        addresses=addresses,
         generations=generations,
         question=core.packing.pack(question)[0],
-        latency=core.latency,
-        worst_delay=worst_delay(schedule),
+        answer_cycles=len(program.operands) + core.latency,
+        worst_delay=worst_delay(layout),
         evaluation_cycles=work,
     )
     with tempfile.TemporaryDirectory(prefix="pisigma-") as name:

@@ -108,7 +108,7 @@ class LearningBench:
         answer = await self.sink.recv(compact=False)
         if list(answer.tdata) not in allowed:
             raise Fault("an answer during learning is not that of the weights that the twin serves")
-        delay = (answer.sim_time_end - sent[0].sim_time_start) // PERIOD - len(setup.question) - setup.latency
+        delay = (answer.sim_time_end - sent[0].sim_time_start) // PERIOD - setup.answer_cycles
         if delay > setup.worst_delay:
             raise Fault(f"learning delayed an answer by {delay} cycles, and the limit is {setup.worst_delay}")
         self.note("delay", delay)

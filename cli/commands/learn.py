@@ -186,12 +186,12 @@ def _boards(
 
 
 def _twins(model: "Model", count: int) -> "tuple[list[Learner], int, int]":
-    from ...hdl.flashable.schedule import Schedule
+    from ...hdl.flashable.layout import CoreLayout
     from ...hdl.learner.sizes import estimate_cycles
-    from ...model.learning import MAX_ROWS
+    from ...model.learning import MAX_ROWS, learning_fill
     from ...trainer.learning.twin import Twin
 
-    count_cycles = partial(estimate_cycles, Schedule.of(model.shape).with_full_scores())
+    count_cycles = partial(estimate_cycles, CoreLayout(model.network, fill=learning_fill(model.network)))
     return [Twin(model.network, count_cycles) for _ in range(count)], MAX_ROWS, _TWIN_BOARD_HZ
 
 

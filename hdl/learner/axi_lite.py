@@ -10,8 +10,10 @@ from ..flashable.axi_lite import OKAY, AxiLite
 from ..lib.arithmetic import delayed
 from .core import LearningCore
 
-# One 32-bit word each, in this order.
-REGISTERS = [*CONTROLS, *STATUS, "sample", "member", "member_address", "member_data"]
+# One 32-bit word each, in this order. Few cores have `inputs`, so it comes last.
+REGISTERS = sorted(
+    [*CONTROLS, *STATUS, "sample", "member", "member_address", "member_data"], key=lambda name: name == "inputs"
+)
 
 
 class LearningAxiLite(AxiLite):

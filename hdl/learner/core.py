@@ -2,21 +2,30 @@
 
 from typing import Any
 
-from amaranth import Const, Module, Mux
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ...model import InputError, Network
-from ...model.learning import CONTROLS, LABEL_BITS, MAX_ROWS, SHAPE_CONTROLS, STATUS
+from ...model import InputError, Model, Network
+from ...model.learning import (
+    CONTROLS,
+    LABEL_BITS,
+    MAX_ROWS,
+    MODEL_CONTROLS,
+    STATUS,
+    learning_fill,
+    model_controls,
+)
+from ...model.program import Capacity
 from ...support.errors import require_between
-from ..flashable.capacity import Capacity
-from ..flashable.core import load_port
+from ..flashable.banks import load_port
+from ..flashable.core import FlashableCore
 from ..lib.arithmetic import wire
 from ..lib.streams import Wrapper, axi_stream, whole_bytes
 from .engine import Engine
 from .fitness import Fitness
+from .ports import member_port
 from .ring import Ring
-from .sharing import SharedCore
 from .sizes import DEFAULT_ROWS, ring_words
 
 
@@ -27,13 +36,13 @@ class LearningCore(Wrapper):
     population: `member_read_data` is last cycle's weight at `member_address` (as for `load`) of `member`,
     and `member_write` replaces it. A write or a switch on `load` halts the engine.
 
-    The ring has room for at least `rows` rows. With a `capacity` it has `words` words, both banks must hold
-    an image of one shape before the engine starts, and the `SHAPE_CONTROLS` must describe that shape.
+    The ring has room for at least `rows` rows, or has `words` words. With a `capacity` for any arithmetic,
+    the `MODEL_CONTROLS` must describe the serving model, and `ring` tells where the next word will go.
     """
 
     def __init__(
         self,
-        network: Network | None,
+        model: Model | Network | None,
         *,
         lanes: int = 1,
         dsp: bool = True,
@@ -43,59 +52,103 @@ class LearningCore(Wrapper):
         words: int | None = None,
     ) -> None:
         require_between("the learner's rows", rows, 1, MAX_ROWS)
-        core = SharedCore(network, lanes=lanes, dsp=dsp, capacity=capacity)
-        shape, data_bits = core.schedule.shape, len(core.load.data)
-        self.words = words or ring_words((capacity or shape).inputs, rows)
+        network = model.network if isinstance(model, Model) else model
+        fill = learning_fill(network) if network else "biases"
+        core = FlashableCore(model, lanes=lanes, dsp=dsp, capacity=capacity, read_back=True, fill=fill)
+        capacity, built_in = core.capacity, bool(core.capacity.arithmetic)
+        self.words = words or ring_words(capacity.inputs or capacity.operands - 1, rows)
         if self.words.bit_count() != 1:
             raise InputError(f"the ring's words must be a power of two, not {self.words}")
-        label_bits = LABEL_BITS if capacity or not shape.task.classifies else (shape.classes - 1).bit_length()
-        word_bits = max(label_bits, core.packing.input_bits)
-        self.addresses, self.read_back = core.addresses, read_back or capacity is not None
-        self.controls = [name for name in CONTROLS if capacity or name not in SHAPE_CONTROLS]
+        label_bits = (capacity.classes - 1).bit_length() if built_in and capacity.classes else LABEL_BITS
+        self._word_bits = max(label_bits, capacity.input_bits)
+        self.image, self.addresses, self.read_back = core.image, core.addresses, read_back or not built_in
+        self.controls = [name for name in CONTROLS if not (built_in and name in MODEL_CONTROLS)]
         learn = wiring.Signature(
             {name: Out(CONTROLS[name][0]) for name in self.controls}
             | {name: In(bits) for name, (bits, _) in STATUS.items()}
-            | {
-                "member": Out(STATUS["best"][0]),
-                "member_address": Out(len(core.load.address)),
-                "member_data": Out(data_bits),
-                "member_write": Out(1),
-                "member_read_data": In(data_bits),
-            }
+            | dict(member_port(core.image).members)
         )
+        ring = wiring.Signature({"head": Out(range(self.words)), "has_room": Out(1)})
         super().__init__(
             core,
             core.packing,
             core.latency,
-            load=In(load_port(self.addresses, data_bits, self.read_back)),
-            s_sample=In(axi_stream(whole_bytes(word_bits))),
+            trial=None,
+            load=In(load_port(core.image, self.read_back)),
+            s_sample=In(axi_stream(whole_bytes(self._word_bits))),
             learn=In(learn),
+            **({"ends_row": None} if built_in else {"ring": Out(ring)}),
         )
-        self.ring = Ring(core, self.s_sample, self.learn.window, word_bits, self.words)
 
     def elaborate(self, platform: Any) -> Module:
-        m, learn, shape = self.around_core(), self.learn, self.core.schedule.shape
-        known = {
-            "largest_weight": Const(shape.weight_range[-1], 7),
-            "regress": Const(not shape.task.classifies, 1),
-        }
-        # Controls that the shape fixes are constants.
-        controls = wiring.Signature({name: Out(bits) for name, (bits, _) in CONTROLS.items()}).create()
-        for name in CONTROLS:
-            setattr(controls, name, getattr(learn, name) if name in self.controls else known[name])
-        m.submodules.ring = self.ring
-        m.submodules.fitness = fitness = Fitness(self.ring, controls)
-        m.submodules.engine = engine = Engine(fitness, learn, controls)
+        m, core, learn, sample = self.around_core(), self.core, self.learn, self.s_sample
+        m.submodules.ring = ring = Ring(core.capacity, self._word_bits, self.words)
+        m.submodules.fitness = fitness = Fitness(core.capacity, self._word_bits)
+        m.submodules.engine = engine = Engine(core.image)
+        wiring.connect(m, engine.window, ring.window)
+        wiring.connect(m, engine.total, fitness.total)
+        wiring.connect(m, ring.labels, fitness.labels)
 
-        user, shared = self.load, self.core.load
+        known = model_controls(core.layout.program.network)
+        for name in CONTROLS:
+            value = getattr(learn, name) if name in self.controls else known[name]
+            m.d.comb += [getattr(part.controls, name).eq(value) for part in (ring, fitness, engine)]
+        m.d.comb += [getattr(learn, name).eq(getattr(engine, name)) for name in STATUS if name != "halted"]
+        for (name,), member, value in engine.members.signature.flatten(engine.members):
+            m.d.comb += value.eq(getattr(learn, name)) if member.flow == In else getattr(learn, name).eq(value)
+        m.d.comb += [
+            ring.samples.tdata.eq(sample.tdata),
+            ring.samples.tvalid.eq(sample.tvalid),
+            sample.tready.eq(ring.samples.tready),
+        ]
+        if "ring" in self.signature.members:
+            m.d.comb += [self.ring.head.eq(ring.head), self.ring.has_room.eq(ring.has_room)]
+        self._share_load(m, engine, self._share_streams(m, ring, fitness))
+        # If a load halts the engine, stored rows in flight finish on the serving bank's copy of the program.
+        m.d.comb += core.trial.use_spare.eq(fitness.awaits & engine.on_spare)
+        return m
+
+    def _share_streams(self, m: Module, ring: Ring, fitness: Fitness) -> Value:
+        """A row to serve goes first, and the two kinds are never in the core together.
+
+        Gives a flag for the cycles in which no row of either kind is in the core, or waits for it.
+        """
+        core, lent = self.core, fitness.awaits
+        quiet = wire(m, "quiet", ~lent & core.trial.drained & ~self.s_axis.tvalid)
+        m.d.comb += [
+            ring.may_start.eq(lent & ~self.s_axis.tvalid | quiet & ~core.m_axis.tvalid),
+            ring.ends_row.eq(core.ends_row),
+            ring.inputs.tready.eq(core.s_axis.tready),
+            fitness.scores.tdata.eq(core.m_axis.tdata),
+            fitness.scores.tlast.eq(core.m_axis.tlast),
+            fitness.scores.tvalid.eq(core.m_axis.tvalid),
+        ]
+        with m.If(lent):
+            m.d.comb += [
+                core.s_axis.tdata.eq(ring.inputs.tdata),
+                core.s_axis.tvalid.eq(ring.inputs.tvalid),
+                core.m_axis.tready.eq(fitness.scores.tready),
+                self.s_axis.tready.eq(0),
+                self.m_axis.tvalid.eq(0),
+            ]
+        return quiet
+
+    def _share_load(self, m: Module, engine: Engine, quiet: Value) -> None:
+        """The engine's reads would slow a row down, and its switch would wait for one, so it awaits `quiet`."""
+        core, learn, user, shared = self.core, self.learn, self.load, self.core.load
         loads = wire(m, "user_loads", user.write | user.switch)
         uses = wire(m, "user_uses_port", loads | user.read if self.read_back else loads)
         m.d.sync += learn.halted.eq(learn.enable & (learn.halted | loads))
+        # Only the engine's own switch skips the check.
+        trusted = Signal()
+        m.d.sync += trusted.eq(engine.load.switch | trusted & shared.busy)
         m.d.comb += [
             engine.on.eq(learn.enable & ~learn.halted),
-            engine.granted.eq(engine.on & ~uses & ~shared.busy),
+            engine.granted.eq(engine.on & ~uses & ~shared.busy & quiet),
+            engine.load.bank.eq(shared.bank),
+            engine.load.read_data.eq(shared.read_data),
+            core.trial.trusted.eq(trusted),
         ]
         for name in "address", "data", "write", "switch", "read", "read_bank":
             own = getattr(user, name, 0)
             m.d.comb += getattr(shared, name).eq(Mux(uses, own, getattr(engine.load, name)))
-        return m

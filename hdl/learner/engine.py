@@ -2,49 +2,62 @@
 
 from typing import Any
 
-from amaranth import Cat, Elaboratable, Module, Mux, ResetInserter, Signal, Value, signed
+from amaranth import Cat, Module, Mux, ResetInserter, Signal, Value, signed
+from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
 
 from ...model.learning import DRAW_BITS, LOSS_BITS, MEMBERS, STATUS, next_draw
+from ...model.program import ImageFormat
+from ..flashable.banks import load_port
 from ..lib.arithmetic import NO_COLLISIONS, counter, exceeds, register, wire
-from .fitness import Fitness
 from .genes import Walk, crosses, moved_by, mutation_step, random_weight
+from .ports import CONTROL_PORT, LOSS_PORT, WINDOW_PORT, member_port
 from .ram import SinglePortRam
 
 # The place of the serving weights' loss, after the members'.
 _SERVING = MEMBERS
+_FIGURES = "best", "best_loss", "trials", "cycles"
 
 
-class Engine(Elaboratable):
-    """Builds each trial in the core's spare bank, so that serving it takes only a switch of banks.
+class Engine(wiring.Component):
+    """The evolution of the weights in a core's program, whatever its shape. It runs while `on`.
 
-    It runs while `on`. It may use `load` in cycles that are `granted`. `port` is the core's `learn` port.
+    It builds each trial in the spare bank, so that serving it takes only a switch. It may use `load` in
+    cycles that are `granted`. While it scores a trial, stored rows must run `on_spare`.
     """
 
-    def __init__(self, fitness: Fitness, port: Any, controls: Any) -> None:
-        self.fitness, self.ring, self.core = fitness, fitness.ring, fitness.core
-        self.port, self.controls = port, controls
-        self.on = Signal()
-        self.granted = Signal()
-        self.load = self.core.load.signature.create(path=("engine",))
-
+    def __init__(self, image: ImageFormat) -> None:
+        self._image = image
+        super().__init__(
+            {
+                "controls": In(CONTROL_PORT),
+                "members": In(member_port(image)),
+                "load": Out(load_port(image, read_back=True)),
+                "window": Out(WINDOW_PORT),
+                "total": Out(LOSS_PORT),
+                "on": In(1),
+                "granted": In(1),
+                "on_spare": Out(1),
+                "working": Out(1),
+                **{name: Out(STATUS[name][0]) for name in _FIGURES},
+            }
+        )
         self.member = counter(MEMBERS - 1, "member")
         self.draw = register(DRAW_BITS, "draw")
         self.draws = Signal()
-        self.weight = register(len(self.load.data), "weight")
+        self.word = register(image.word_bits, "word")
         self.filling = Signal(init=1)
         self.refreshing = Signal()
         self.tries_serving = Signal()
         # These outlast a stop, to be read afterwards.
-        self.best, self.best_loss, self.trials, self.cycles = (
-            register(STATUS[name][0], name) for name in ("best", "best_loss", "trials", "cycles")
-        )
+        self.held = {name: register(STATUS[name][0], f"held_{name}") for name in _FIGURES}
 
     def elaborate(self, platform: Any) -> Any:
-        m, port, core = Module(), self.port, self.core
-        self.walk = Walk(m, core.path)
+        m, members, image, held = Module(), self.members, self._image, self.held
+        self.walk = Walk(m, image, self.load.read_data)
         m.submodules.population_ram = self.population = SinglePortRam(
-            len(port.member_data), MEMBERS * core.addresses
+            len(members.member_data), MEMBERS * (image.addresses - image.first_step)
         )
         self.source = Signal.like(self.member)
         fetched = self.population.read_data.as_signed()
@@ -52,34 +65,33 @@ class Engine(Elaboratable):
         self.moved = wire(
             m, "clipped", moved_by(m, fetched, self.step, self.controls.largest_weight), len(fetched)
         )
-        self.at_random = wire(m, "at_random", self.filling & self.controls.random_start)
+        self.at_random = wire(m, "at_random", self.filling & self.controls.random_start & self.walk.at_gene)
         drawn = random_weight(self.draw, self.controls.largest_weight)
+        member, address = Signal.like(self.source, name="addressed_member"), Signal.like(self.walk.address, name="member_address")
         m.d.comb += [
-            self.population.write_data.eq(Mux(self.at_random, drawn, core.load.read_data)),
-            self.load.read_bank.eq(core.load.bank ^ ~self.filling),
+            self.population.write_data.eq(Mux(self.at_random, drawn, self.load.read_data)),
             self.source.eq(self.member),
-            self.population.address.eq(Cat(self.source, self.walk.address)),
+            member.eq(self.source),
+            address.eq(self.walk.address),
+            self.population.address.eq(Cat(member, address - image.first_step)),
             self.population.read.eq(1),
             self.load.address.eq(self.walk.address),
-            self.load.data.eq(self.weight),
-            core.on_spare.eq(~self.tries_serving),
-            port.member_read_data.eq(self.population.read_data),
-            port.working.eq(self.on),
-            *(
-                getattr(port, name).eq(getattr(self, name))
-                for name in ("best", "best_loss", "trials", "cycles")
-            ),
+            self.load.data.eq(self.word),
+            self.load.read_bank.eq(self.load.bank),
+            members.member_read_data.eq(self.population.read_data),
+            self.working.eq(self.on),
+            *(getattr(self, name).eq(figure) for name, figure in held.items()),
         ]
         with m.If(self.draws):
             m.d.sync += self.draw.eq(next_draw(self.draw))
-        with m.If(port.working):
-            m.d.sync += self.cycles.eq(self.cycles + 1)
+        with m.If(self.working):
+            m.d.sync += held["cycles"].eq(self.cycles + 1)
         self._hold_losses(m)
 
         losses_hold = Signal()
         with m.FSM() as machine:
             with m.State("START"), m.If(self.on):
-                m.next = "TAKE"
+                m.next = "ASK"
             self._decide(m, losses_hold)
             self._build_trial(m)
             self._select(m)
@@ -88,17 +100,20 @@ class Engine(Elaboratable):
         with m.If(machine.ongoing("START")):
             m.d.sync += self.draw.eq(self.controls.seed | 1)
         with m.If(wire(m, "starts", machine.ongoing("START") & self.on)):
-            m.d.sync += [self.trials.eq(0), self.cycles.eq(0)]
+            m.d.sync += [held["trials"].eq(0), held["cycles"].eq(0)]
         with m.If(~self.on):
-            m.d.comb += self.ring.adopt.eq(1)
+            m.d.comb += self.window.adopt.eq(1)
         with m.If(~self.on | machine.ongoing("DECIDE")):
             m.d.comb += [
-                self.population.address.eq(Cat(port.member, port.member_address)),
-                self.population.write.eq(port.member_write),
-                self.population.write_data.eq(port.member_data),
+                member.eq(members.member),
+                address.eq(members.member_address),
+                self.population.write.eq(members.member_write),
+                self.population.write_data.eq(members.member_data),
             ]
-            with m.If(port.member_write):
+            with m.If(members.member_write):
                 m.d.sync += losses_hold.eq(0)
+        scores = machine.ongoing("SCORE") | machine.ongoing("JUDGE")
+        m.d.comb += self.on_spare.eq(self.on & scores & ~self.tries_serving)
         return ResetInserter(~self.on)(m)
 
     def _hold_losses(self, m: Module) -> None:
@@ -114,8 +129,8 @@ class Engine(Elaboratable):
         tie_wins = ~self.rival[-1]
         m.d.sync += not_limit.eq(~(Cat(1, read.data) + Cat(tie_wins, ~self.controls.toll, 1).as_signed())[1:])
         m.d.sync += self.settling.eq(self.settling >> 1)
-        m.d.comb += [read.addr.eq(self.rival), self.store.data.eq(self.fitness.loss)]
-        self.beaten = wire(m, "beaten", ~not_limit[-1] | (self.fitness.loss + not_limit[:-1])[-1])
+        m.d.comb += [read.addr.eq(self.rival), self.store.data.eq(self.total.loss)]
+        self.beaten = wire(m, "beaten", ~not_limit[-1] | (self.total.loss + not_limit[:-1])[-1])
         self.settled = ~self.settling[0]
 
     def _compare_with(self, m: Module, rival: Value | int) -> None:
@@ -126,15 +141,15 @@ class Engine(Elaboratable):
 
     def _decide(self, m: Module, losses_hold: Signal) -> None:
         """New rows are taken up between generations, so that refreshing at most doubles the work."""
-        ring, controls = self.ring, self.controls
+        window, controls = self.window, self.controls
         out_of_trials = exceeds(self.trials, controls.budget, or_equal=True)
         spent = out_of_trials | ~exceeds(self.best_loss, controls.target)
         with m.State("DECIDE"):
-            m.d.comb += ring.adopt.eq((self.member == 0) | spent | controls.pause | ~losses_hold)
-            with m.If(ring.adopt & ring.changed):
+            m.d.comb += window.adopt.eq((self.member == 0) | spent | controls.pause | ~losses_hold)
+            with m.If(window.adopt & window.changed):
                 m.d.sync += losses_hold.eq(0)
-            with m.Elif(controls.pause | ~ring.full | losses_hold & spent):
-                m.d.comb += self.port.working.eq(0)
+            with m.Elif(controls.pause | ~window.full | losses_hold & spent):
+                m.d.comb += self.working.eq(0)
             with m.Elif(losses_hold):
                 m.next = "PICK"
             with m.Else():
@@ -147,13 +162,16 @@ class Engine(Elaboratable):
                 m.next = "CLEAR"
 
     def _build_trial(self, m: Module) -> None:
-        """Copy a member into the spare bank. Unless this is a refresh, mutate at least one weight of it."""
+        """Copy the serving program into the spare bank, with a member's genes, and mutate at least one.
+
+        A refresh mutates none. The first pass, while `filling`, copies all as it is, the records too.
+        """
         controls, member, walk, draw = self.controls, self.member, self.walk, self.draw
         fetched, bits = self.population.read_data.as_signed(), len(member)
         first, second = register(bits, "first_offset"), register(bits, "second_offset")
         base = Mux(controls.random_base, member ^ first ^ second, self.best)
         minuend, step = register(fetched.shape(), "minuend"), self.step
-        crossed = Signal()
+        crossed, is_gene, weight = Signal(), Signal(), self.word[: len(fetched)]
 
         # Distinct offsets that are not zero make the parent and the three others all differ.
         with m.State("PICK"):
@@ -162,17 +180,20 @@ class Engine(Elaboratable):
             m.d.sync += [first.eq(offsets[0]), second.eq(offsets[1]), crossed.eq(0)]
             with m.If(offsets[0].any() & offsets[1].any() & (offsets[0] != offsets[1])):
                 m.next = "ASK"
-        with m.State("ASK"):
+        with m.State("ASK"), m.If(self.granted):
+            m.d.comb += self.load.read.eq(1)
             with m.If(controls.copy_base & ~self.refreshing):
                 m.d.comb += self.source.eq(base)
             m.d.sync += [self.rival.eq(member), step.eq(0)]
             m.next = "COPY"
         with m.State("COPY"):
-            m.d.comb += self.source.eq(member ^ first)
-            m.d.sync += self.weight.eq(self.moved)
+            m.d.comb += [self.source.eq(member ^ first), walk.looks.eq(1)]
+            m.d.sync += [self.word.eq(self.load.read_data), is_gene.eq(0)]
             m.next = "WRITE"
-            with m.If(crosses(draw, walk.at_bias, controls.crossover) & ~self.refreshing):
-                m.next = "FIRST"
+            with m.If(walk.at_gene & ~self.filling):
+                m.d.sync += [weight.eq(self.moved), is_gene.eq(1)]
+                with m.If(crosses(draw, walk.at_bias, controls.crossover) & ~self.refreshing):
+                    m.next = "FIRST"
         with m.State("FIRST"):
             m.d.comb += self.source.eq(member ^ second)
             m.d.sync += minuend.eq(fetched)
@@ -182,25 +203,27 @@ class Engine(Elaboratable):
             m.d.sync += step.eq(mutation_step(m, minuend, fetched, draw))
             m.next = "MUTATE"
         with m.State("MUTATE"):
-            m.d.sync += [self.weight.eq(self.moved), crossed.eq(1)]
+            m.d.sync += [weight.eq(self.moved), crossed.eq(1)]
             m.next = "WRITE"
         with m.State("WRITE"), m.If(self.granted):
-            m.d.comb += [self.load.write.eq(1), walk.step.eq(1), self.draws.eq(~self.refreshing)]
+            m.d.comb += [self.load.write.eq(1), walk.moves.eq(1), self.draws.eq(is_gene & ~self.refreshing)]
             m.next = "ASK"
-            with m.If(walk.at_last & (crossed | self.refreshing)):
+            with m.If(walk.at_last & self.filling):
+                m.next = "TAKE"
+            with m.Elif(walk.at_last & (crossed | self.refreshing)):
                 m.next = "CLEAR"
 
     def _select(self, m: Module) -> None:
         """Score a bank, and compare its loss with the parent's, the best member's and the serving one."""
-        fitness, member = self.fitness, self.member
-        with m.State("CLEAR"), m.If(fitness.idle & self.granted):
-            m.d.comb += fitness.clear.eq(1)
+        total, window, member, held = self.total, self.window, self.member, self.held
+        with m.State("CLEAR"), m.If(total.idle & self.granted):
+            m.d.comb += [total.clear.eq(1), window.rewind.eq(1)]
             m.next = "SCORE"
         with m.State("SCORE"):
-            m.d.comb += fitness.scoring.eq(1)
-            with m.If(fitness.all_rows | self.beaten & ~self.refreshing):
+            m.d.comb += window.replay.eq(self.on)
+            with m.If(window.replayed | self.beaten & ~self.refreshing):
                 m.next = "JUDGE"
-        with m.State("JUDGE"), m.If(fitness.idle):
+        with m.State("JUDGE"), m.If(total.idle):
             self._compare_with(m, self.best)
             with m.If(self.tries_serving):
                 self._store_loss(m, _SERVING)
@@ -214,15 +237,14 @@ class Engine(Elaboratable):
                 m.next = "TAKE"
         with m.State("RANK"), m.If(self.settled):
             with m.If(~self.beaten | self.refreshing & (member == 0)):
-                m.d.sync += [self.best.eq(member), self.best_loss.eq(fitness.loss)]
+                m.d.sync += [held["best"].eq(member), held["best_loss"].eq(total.loss)]
             self._store_loss(m, member)
             self._compare_with(m, _SERVING)
             m.next = "PROMOTE"
-        # With no row to serve in the core, the switch does not have to wait for one.
         with m.State("PROMOTE"), m.If(self.settled):
             with m.If(self.beaten):
                 m.next = "NEXT"
-            with m.Elif(self.granted & ~self.core.serving):
+            with m.Elif(self.granted):
                 m.d.comb += self.load.switch.eq(1)
                 self._store_loss(m, _SERVING)
                 m.next = "NEXT"
@@ -230,7 +252,7 @@ class Engine(Elaboratable):
             m.d.sync += member.eq(member + 1)
             m.next = "DECIDE"
             with m.If(~self.refreshing):
-                m.d.sync += self.trials.eq(self.trials + 1)
+                m.d.sync += held["trials"].eq(self.trials + 1)
             with m.Elif(member.all()):
                 m.d.sync += self.refreshing.eq(0)
             with m.Else():
@@ -239,12 +261,11 @@ class Engine(Elaboratable):
     def _keep_bank(self, m: Module) -> None:
         """Copy a winning trial into its parent's place, or at the start fill every member."""
         walk, at_random = self.walk, self.at_random
-        # A read takes a cycle from the datapath, so it waits while a row is served.
-        with m.State("TAKE"), m.If(self.granted & ~self.core.serving):
-            m.d.comb += self.load.read.eq(1)
+        with m.State("TAKE"), m.If(self.granted):
+            m.d.comb += [self.load.read.eq(1), self.load.read_bank.eq(~self.load.bank)]
             m.next = "KEEP"
         with m.State("KEEP"):
-            m.d.comb += [self.population.write.eq(1), walk.step.eq(1), self.draws.eq(at_random)]
+            m.d.comb += [self.population.write.eq(1), walk.looks.eq(1), walk.moves.eq(1), self.draws.eq(at_random)]
             m.next = "TAKE"
             with m.If(walk.at_last & ~self.filling):
                 m.next = "RANK"

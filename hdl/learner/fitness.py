@@ -1,60 +1,65 @@
-"""Adding up the loss of the stored rows, from the datapath's scores."""
+"""Adding up the loss of the stored rows, from the core's answers."""
 
 from typing import Any
 
-from amaranth import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
 
 from ...model.learning import LEVEL_BITS, LOSS_BITS, ROW_LOSS_BITS, level_loss
-from ..lib.arithmetic import delayed, exceeds, register, wire
-from .ring import Ring
+from ...model.program import Capacity
+from ..lib.arithmetic import counter, delayed, register, wire
+from ..lib.streams import axi_stream
+from .ports import CONTROL_PORT, LOSS_PORT, label_port
 
 
-class Fitness(Elaboratable):
-    """`clear` starts over. While `scoring`, rows go in until it has `all_rows`. `loss` is whole once `idle`.
+class Fitness(wiring.Component):
+    """The gateware of `row_losses`. It holds the `labels` of two rows, until their `scores` have come.
 
-    It is the gateware of `row_losses`.
+    `awaits` is high while it holds any.
     """
 
-    def __init__(self, ring: Ring, controls: Any) -> None:
-        self.ring, self.core, self.controls = ring, ring.core, controls
-        self.clear = Signal()
-        self.scoring = Signal()
-        self.all_rows = Signal()
-        self.idle = Signal()
-        self.loss = register(LOSS_BITS, "loss")
+    def __init__(self, capacity: Capacity, label_bits: int) -> None:
+        self._capacity = capacity
+        super().__init__(
+            {
+                "controls": In(CONTROL_PORT),
+                "labels": In(label_port(label_bits)),
+                "scores": In(axi_stream(capacity.score_bits, last=True)),
+                "total": In(LOSS_PORT),
+                "awaits": Out(1),
+            }
+        )
 
     def elaborate(self, platform: Any) -> Module:
-        m, core, ring = Module(), self.core, self.ring
-        sample_waits = ring.stream.tvalid & ring.has_room
-        m.d.comb += [core.offer.eq(self.scoring & ~self.all_rows & ~sample_waits), ring.rewind.eq(self.clear)]
-
-        scored = wire(m, "scored", core.lent & core.path.score_valid & core.path.advance)
-        ends_row = wire(m, "ends_row", scored & core.path.is_last_output)
-        gap = self._gap(m, scored, self._label(m, ends_row))
-        level, leveled = self._level(m, gap, delayed(m, "row_ended", ends_row))
+        m, scores, total = Module(), self.scores, self.total
+        scored = wire(m, "scored", scores.tvalid & scores.tready)
+        ends_row = wire(m, "ends_row", scored & scores.tlast)
+        label, has_label = self._label(m, ends_row)
+        gap = self._gap(m, scored, label)
+        level, leveled, leveling = self._level(m, gap, delayed(m, "row_ended", ends_row))
+        m.d.comb += scores.tready.eq(has_label & ~(scores.tlast & leveling))
 
         # One block RAM is cheaper than a multiplier.
         table = [level_loss(value) for value in range(1 << LEVEL_BITS)]
         m.submodules.squares = squares = Memory(shape=ROW_LOSS_BITS, depth=len(table), init=table)
         square = squares.read_port()
         squared = delayed(m, "squared", leveled)
-        rows = register(len(ring.rows), "rows")
+        loss = register(LOSS_BITS, "loss")
         m.d.comb += [
             square.addr.eq(level),
-            self.idle.eq(~core.lent & ~core.hold_row & ~squared),
-            self.all_rows.eq(exceeds(rows, ring.rows, or_equal=True)),
+            total.loss.eq(loss),
+            total.idle.eq(~self.awaits & ~leveling & ~squared),
         ]
         with m.If(squared):
-            m.d.sync += self.loss.eq(self.loss + square.data)
-        with m.If(core.start):
-            m.d.sync += rows.eq(rows + 1)
-        with m.If(self.clear):
-            m.d.sync += [self.loss.eq(0), rows.eq(0)]
+            m.d.sync += loss.eq(loss + square.data)
+        with m.If(total.clear):
+            m.d.sync += loss.eq(0)
         return m
 
-    def _level(self, m: Module, gap: Value, ended: Value) -> tuple[Value, Value]:
-        """The row's level, and a flag for the cycle that it stands. Shifting takes a cycle for each bit."""
+    def _level(self, m: Module, gap: Value, ended: Value) -> tuple[Value, Value, Value]:
+        """The row's level, a flag for the cycle that it stands, and one until then. A shift takes a cycle."""
         controls = self.controls
         shifted, shifts = register(gap.shape(), "shifted"), register(len(controls.shift), "shifts")
         shifting = Signal()
@@ -65,7 +70,6 @@ class Fitness(Elaboratable):
             shifting.eq(ended | shifting & ~done),
         ]
         leveled = delayed(m, "leveled", done)
-        m.d.comb += self.core.hold_row.eq(ended | shifting | leveled)
 
         # Regression's gap is an error of either sign.
         flips = wire(m, "flips", controls.regress & shifted[-1])
@@ -79,28 +83,23 @@ class Fitness(Elaboratable):
             level[0].eq(~under & Mux(controls.count_errors, clipped.any(), clipped[0])),
             level[1:].eq(Mux(under | controls.count_errors, 0, clipped[1:])),
         ]
-        return level, leveled
+        return level, leveled, wire(m, "leveling", ended | shifting | leveled)
 
-    def _label(self, m: Module, ends_row: Value) -> Value:
-        """The label of the row whose scores come out. It was read where the datapath asks for the bias."""
-        path, word = self.core.path, self.ring.ram.read_data
-        is_label = Signal()
-        even, odd = register(len(word), "even_label"), register(len(word), "odd_label")
-        fills_odd = Signal()
-        reads_odd = Signal()
-        with m.If(path.advance):
-            m.d.sync += is_label.eq(path.input_address == 0)
-        # An idle datapath asks for the bias too, so a label counts only once the first input is asked for.
-        with m.If(self.core.lent & is_label & path.input_address[0]):
-            with m.If(fills_odd):
-                m.d.sync += odd.eq(word)
-            with m.Else():
-                m.d.sync += even.eq(word)
-        with m.If(self.core.lent & path.frees_row):
-            m.d.sync += fills_odd.eq(~fills_odd)
-        with m.If(ends_row):
-            m.d.sync += reads_odd.eq(~reads_odd)
-        return wire(m, "label", Mux(reads_odd, odd, even))
+    def _label(self, m: Module, ends_row: Value) -> tuple[Value, Value]:
+        """The label of the row whose scores come next, and whether there is one."""
+        labels = self.labels
+        label, next_label = (register(len(labels.label), name) for name in ("label", "next_label"))
+        has_label, has_next = Signal(), Signal()
+        m.d.sync += [
+            has_label.eq(Mux(has_label, ~ends_row, has_next)),
+            has_next.eq(labels.valid | has_next & has_label),
+        ]
+        with m.If(labels.valid):
+            m.d.sync += next_label.eq(labels.label)
+        with m.If(~has_label):
+            m.d.sync += label.eq(next_label)
+        m.d.comb += [labels.wanted.eq(~has_next), self.awaits.eq(labels.valid | has_next | has_label)]
+        return label, has_label
 
     def _gap(self, m: Module, scored: Value, label: Value) -> Value:
         """The row's gap, in the cycle after its last score.
@@ -108,9 +107,11 @@ class Fitness(Elaboratable):
         With a single score, the other side is class 0's score of zero, or regression's label. The rival's
         score is kept inverted, so that comparing and subtracting take no inverters of their own.
         """
-        path, regress = self.core.path, self.controls.regress
-        score, index, is_first = path.score, path.output_index, path.output_index == 0
-        single = wire(m, "single", path.settings.header.last_output == 0)
+        capacity, regress, is_last = self._capacity, self.controls.regress, self.scores.tlast
+        score, index, is_first = self.scores.tdata.as_signed(), counter(capacity.outputs - 1, "index"), Signal(init=1)
+        with m.If(scored):
+            m.d.sync += [index.eq(Mux(is_last, 0, index + 1)), is_first.eq(is_last)]
+        single = wire(m, "single", Const(capacity.outputs == 1) if capacity.arithmetic else is_first & is_last)
         own, not_rival = register(score.shape(), "own"), register(score.shape(), "not_rival")
         has_own, has_rival, own_is_first = (
             register(1, name) for name in ("has_own", "has_rival", "own_is_first")

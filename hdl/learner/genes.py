@@ -1,41 +1,41 @@
-"""Where each weight is, and how one mutates."""
+"""Which steps of a program hold a gene, and how one mutates."""
 
 from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data
 
 from ...model.learning import BIAS_FAVOUR, CROSSOVER_BITS, NUDGE_SIGN_BIT, NUDGE_SIZE_BIT
-from ..flashable.datapath import Datapath
-from ..flashable.image import lane_bits
-from ..lib.arithmetic import counter, exceeds, wire
+from ...model.program import ImageFormat, Kind
+from ..lib.arithmetic import exceeds, wire
 
 
 class Walk:
-    """Each `step` moves `address` to the next weight of a bank, and from the last back to the first.
+    """The `address` of a word of the image. It starts at 0, and after the last step returns to the first.
 
-    The order is the model's, whatever the lanes, so their number does not change what is learnt.
+    Each `moves` goes on to the next word. In a cycle with `looks`, `word` must be the one at `address`:
+    `at_gene` and `at_bias` then describe it, and `at_last` does from then on.
     """
 
-    def __init__(self, m: Module, path: Datapath) -> None:
-        header, largest, lanes = path.settings.header, path.settings.largest, path.schedule.lanes
-        position, group = counter(largest.last_step, "position"), counter(largest.last_group, "group")
-        word = Signal.like(path.weight_address, init=path.first_word)
-        group_word = Signal.like(word)
-        lane = counter(lanes - 1, "lane")
-        ends_unit = wire(m, "ends_unit", position == header.last_step)
-        self.step = Signal()
-        self.address = Cat(lane[: lane_bits(lanes)], word)
-        self.at_bias = wire(m, "at_bias", position == 0)
-        self.at_last = wire(
-            m, "at_last", ends_unit & (group == header.last_group) & (lane == header.last_lane)
-        )
-        with m.If(self.step):
-            m.d.sync += [position.eq(Mux(ends_unit, 0, position + 1)), word.eq(word + 1)]
-            with m.If(self.at_last):
-                m.d.sync += [signal.eq(signal.init) for signal in (word, group_word, group, lane)]
-            with m.Elif(ends_unit & (lane == lanes - 1)):
-                m.d.sync += [group_word.eq(word + 1), group.eq(group + 1), lane.eq(0)]
-            if lanes > 1:
-                with m.Elif(ends_unit):
-                    m.d.sync += [word.eq(group_word), lane.eq(lane + 1)]
+    def __init__(self, m: Module, image: ImageFormat, word: Value) -> None:
+        self.address = address = Signal(range(image.addresses))
+        self.looks, self.moves = Signal(), Signal()
+        step = Signal(data.StructLayout(image.step_fields))
+        m.d.comb += step.eq(word)
+        lane = address[: image.lane_stride.bit_length() - 1]
+        at_step = wire(m, "at_step", address[image.first_step.bit_length() - 1 :].any())
+        has_weight = ~step.operand.all() & ~step.kind.matches(Kind.HALVE, Kind.SET)
+        in_a_lane = lane < image.lanes if image.lanes < image.lane_stride else 1
+        self.at_gene = wire(m, "at_gene", at_step & in_a_lane & has_weight)
+        self.at_bias = wire(m, "at_bias", step.operand == 0)
+
+        # The lanes after the one that ends the row are idle, but are part of the program.
+        has_ended = Signal()
+        ends = wire(m, "ends", has_ended | self.looks & at_step & (step.kind == Kind.ENDS_ROW))
+        self.at_last = wire(m, "at_last", ends & lane.all() if len(lane) else ends)
+        m.d.sync += has_ended.eq(ends)
+        with m.If(self.moves & self.at_last):
+            m.d.sync += [address.eq(image.first_step), has_ended.eq(0)]
+        with m.Elif(self.moves):
+            m.d.sync += address.eq(address + 1)
 
 
 def crosses(draw: Value, at_bias: Value, crossover: Value) -> Value:

@@ -2,22 +2,21 @@
 
 from typing import Any
 
-from amaranth import Elaboratable, Module, Signal
+from amaranth import Module
+from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
 
 from ..lib.large_rams import NAME
 
 
-class SinglePortRam(Elaboratable):
-    """`read_data` is the word at `address` in the last cycle that had `read` and no `write`."""
+class SinglePortRam(wiring.Component):
+    """A RAM whose `read_data` is the word at `address` in the last cycle that had `read` and no `write`."""
 
     def __init__(self, width: int, depth: int) -> None:
         self.depth = depth
-        self.address = Signal(range(depth))
-        self.write = Signal()
-        self.write_data = Signal(width)
-        self.read = Signal()
-        self.read_data = Signal(width)
+        writing = {"write": In(1), "write_data": In(width)}
+        super().__init__({"address": In(range(depth)), **writing, "read": In(1), "read_data": Out(width)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from ...model import Coded, InputError, Model, Network
+from ...model import Coded, InputError, Model, Term
 from ...model.arithmetic import signed_range
 from ...model.learning import (
     BIAS_FAVOUR,
@@ -17,6 +17,7 @@ from ...model.learning import (
     LEVEL_BITS,
     SQUARE_SHIFT,
     Controls,
+    learning_program,
 )
 from ...support.wording import counted, listed, quoted
 from ..data.dataset import Dataset
@@ -44,10 +45,15 @@ _FEWEST_ROWS = 20
 
 def blank(model: Model) -> Model:
     """The model with no weights, for random ones to beat, and with the scale that they will learn."""
-    shape, target = model.shape, model.target
-    if shape.task.classifies:
-        target = msgspec.structs.replace(target, scale=1 / (_FRESH_LOGIT * 2**shape.product_shift))
-    return replace(model, network=Network(shape, np.zeros(shape.weight_dims, int)), target=target)
+    network, target, classifies = model.network, model.target, model.task.classifies
+    if classifies:
+        scale = 1 / (_FRESH_LOGIT * 2**network.arithmetic.product_shift)
+        target = msgspec.structs.replace(target, scale=scale)
+    outputs = tuple(
+        tuple(Term(tuple({} for _ in term.units), 0 if classifies else term.shift) for term in terms)
+        for terms in network.outputs
+    )
+    return replace(model, network=msgspec.structs.replace(network, outputs=outputs), target=target)
 
 
 def samples_of(model: Model, data: Dataset) -> np.ndarray:
@@ -144,27 +150,27 @@ def default_controls(
 
     `copies` is how often one row can be among them. Its noise counts that many times, and so does the toll.
     """
-    shape = model.shape
-    if shape.task.classifies:
+    genes = learning_program(model.network).weighted
+    if model.task.classifies:
         unit, ceiling, margin, toll = 1 / model.target.scale, _CEILING, _MARGIN, _TOLL
     else:
         errors = model.network.scores(samples[:, 1:])[:, 0] - samples[:, 0]
         unit, ceiling, margin, toll = math.sqrt(np.mean(errors**2)), _REGRESSION_CEILING, 0, _REGRESSION_TOLL
         # An error is then a miss by more than about half of today's typical one.
         ceiling = 2**LEVEL_BITS / 3 if count_errors else ceiling
-    toll *= copies * min(math.sqrt(_FULL_TOLL_WEIGHTS / shape.weights), 1)
+    toll *= copies * min(math.sqrt(_FULL_TOLL_WEIGHTS / len(genes)), 1)
     shift = min(math.ceil(math.log2(max(unit * ceiling / 2**LEVEL_BITS, 1))), 15)
     levels = min(unit / 2**shift, 2**LEVEL_BITS / ceiling)
     if crossover is None:
-        biases = shape.outputs * shape.units
+        biases = sum(gene.operand == 0 for gene in genes)
         mutated = _FRESH_MUTATED_WEIGHTS if random_start else _MUTATED_WEIGHTS
-        crossover = mutated / (shape.weights + (2**BIAS_FAVOUR - 1) * biases)
+        crossover = mutated / (len(genes) + (2**BIAS_FAVOUR - 1) * biases)
     return Controls(
         # Neighbouring seeds would give a shift register similar first draws.
         seed=int(np.random.SeedSequence([seed, island]).generate_state(1)[0]) % 2**DRAW_BITS,
         crossover=max(round(crossover * 2**CROSSOVER_BITS) - 1, 0),
         toll=0 if random_start or count_errors else round(toll * levels**2) >> SQUARE_SHIFT,
-        margin=max(0 if count_errors else round(margin * levels), int(shape.classes > 0)),
+        margin=max(0 if count_errors else round(margin * levels), int(model.task.classifies)),
         shift=shift,
         window=len(samples),
         target=target,

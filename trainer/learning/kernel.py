@@ -24,7 +24,10 @@ next_draw, level_loss = inline(learning.next_draw), inline(learning.level_loss)
 
 
 class TwinState(NamedTuple):
-    """The controls, the stored rows with the newest first, the population, and room to work in."""
+    """The controls, the stored rows with the newest first, the population, and room to work in.
+
+    A row of `genes` is dense, as the kernels read it. `places` says where in it each gene is.
+    """
 
     crossover: int
     toll: int
@@ -38,6 +41,7 @@ class TwinState(NamedTuple):
     random_base: int
     copy_base: int
     layout: PackedShape
+    places: np.ndarray
     rows: np.ndarray
     labels: np.ndarray
     genes: np.ndarray
@@ -48,13 +52,8 @@ class TwinState(NamedTuple):
 
 
 @inline
-def _weights(engine: TwinState) -> int:
-    return engine.layout.outputs * engine.layout.units * engine.layout.fan_in
-
-
-@inline
 def _copy(engine: TwinState, source: int, destination: int) -> None:
-    for gene in range(_weights(engine)):
+    for gene in engine.places:
         engine.genes[destination, gene] = engine.genes[source, gene]
 
 
@@ -119,17 +118,16 @@ def _mutate(engine: TwinState, member: int) -> None:
     crossed = False
     while not crossed:
         engine.state[PASSES] += 1
-        for bias in range(0, _weights(engine), engine.layout.fan_in):
-            mask = (1 << CROSSOVER_BITS - BIAS_FAVOUR) - 1
-            for gene in range(bias, bias + engine.layout.fan_in):
-                if ~draw & mask <= engine.crossover:
-                    difference = np.int64(genes[member ^ first, gene]) - genes[member ^ second, gene]
-                    step = difference >> 1
-                    if step == 0 or step == -1:
-                        step = (1 - 2 * (draw >> NUDGE_SIGN_BIT & 1)) << (draw >> NUDGE_SIZE_BIT & 1)
-                    genes[TRIAL, gene] = min(max(genes[base, gene] + step, -largest - 1), largest)
-                    crossed = True
-                draw, mask = next_draw(draw), (1 << CROSSOVER_BITS) - 1
+        for gene in engine.places:
+            bits = CROSSOVER_BITS if gene % engine.layout.fan_in else CROSSOVER_BITS - BIAS_FAVOUR
+            if ~draw & (1 << bits) - 1 <= engine.crossover:
+                difference = np.int64(genes[member ^ first, gene]) - genes[member ^ second, gene]
+                step = difference >> 1
+                if step == 0 or step == -1:
+                    step = (1 - 2 * (draw >> NUDGE_SIGN_BIT & 1)) << (draw >> NUDGE_SIZE_BIT & 1)
+                genes[TRIAL, gene] = min(max(genes[base, gene] + step, -largest - 1), largest)
+                crossed = True
+            draw = next_draw(draw)
     engine.state[DRAW] = draw
 
 
@@ -139,7 +137,7 @@ def evolve(engine: TwinState, fills_at_random: bool, refreshes: bool, budget: in
     if fills_at_random:
         half = engine.largest_weight + 1 >> 1
         for member in range(MEMBERS):
-            for gene in range(_weights(engine)):
+            for gene in engine.places:
                 engine.genes[member, gene] = (state[DRAW] & half - 1) - half * (state[DRAW] >> 7 & 1)
                 state[DRAW] = next_draw(state[DRAW])
     if refreshes:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ...model import Network
-from ...model.learning import MEMBERS, Controls, Status
+from ...model.dense import aligned_terms
+from ...model.learning import MEMBERS, Controls, Status, learning_program
 from ..kernels.lanes import BLOCK
-from ..kernels.packing import aligned_zeros, gene_rows, layout_of, pack, padded
+from ..kernels.packing import aligned_zeros, densely, gene_rows, pack, padded
 from . import kernel
 from .kernel import SERVING, TwinState
 
@@ -16,7 +17,7 @@ _PRODUCTS_AT_ONCE = 2_000_000_000
 
 
 class Twin:
-    """Serves `network` at first, and works only in `wait`.
+    """The chip in software. It serves `network` at first, and works only in `wait`.
 
     `count_cycles` turns the rows scored, the evaluations and the passes over the weights into a chip's time.
     """
@@ -24,11 +25,24 @@ class Twin:
     def __init__(
         self, network: Network, count_cycles: Callable[[int, int, int], int] = lambda *work: 0
     ) -> None:
-        self._shape, self._count_cycles = network.shape, count_cycles
-        self._genes = gene_rows(kernel.TRIAL + 1, network.shape.weights)
+        self._count_cycles = count_cycles
         self._losses = np.zeros(SERVING + 1, np.int64)
         self._state = np.zeros(kernel.STATE_SIZE, np.int64)
-        self.replace_member(SERVING, network.weights)
+        self._load(network)
+
+    def _load(self, network: Network) -> None:
+        self._program = learning_program(network)
+        self._layout, weights = densely(network)
+        slots, slots_of = aligned_terms(network)
+        first_units = np.cumsum([0, *(order for order, _ in slots)])
+        places = [
+            (place.output, first_units[slots_of[place.output][place.term]] + place.unit, place.feature)
+            for step in self._program.weighted
+            if (place := step.place)
+        ]
+        self._places = np.ravel_multi_index(tuple(np.transpose(places)), weights.shape)
+        self._genes = gene_rows(kernel.TRIAL + 1, weights.size)
+        self._genes[SERVING, : weights.size] = weights.ravel()
 
     def start(self, controls: Controls, samples: np.ndarray) -> None:
         self._controls, self._budget, self._samples = controls, 0, samples[:0]
@@ -40,23 +54,25 @@ class Twin:
 
     def stop(self, network: Network | None = None) -> None:
         if network:
-            self.replace_member(SERVING, network.weights)
+            self._load(network)
         self._budget, self._stale = 0, False
 
     def add_samples(self, samples: np.ndarray) -> None:
-        shape, registers = self._shape, self._controls.registers(self._shape)
+        network, layout = self._program.network, self._layout
+        registers = self._controls.registers(network)
         self._samples = np.concatenate([samples[::-1], self._samples])[: self._controls.window]
         self._stale = True
         self._engine = TwinState(
             **{name: value for name, value in registers.items() if name in TwinState._fields},
-            layout=layout_of(shape),
-            rows=pack(shape, self._samples[:, 1:]),
+            layout=layout,
+            places=self._places,
+            rows=pack(layout, self._samples[:, 1:], network.feature_values),
             labels=padded(self._samples[:, 0], np.int32),
             genes=self._genes,
             losses=self._losses,
             state=self._state,
-            starts=np.zeros(shape.outputs * shape.units, np.int32),
-            scores=aligned_zeros((shape.outputs * BLOCK,), np.int32),
+            starts=np.zeros(layout.outputs * layout.units, np.int32),
+            scores=aligned_zeros((layout.outputs * BLOCK,), np.int32),
         )
 
     def allow(self, budget: int) -> None:
@@ -74,16 +90,16 @@ class Twin:
     def wait(self) -> None:
         status = self.status()
         if status.working:
-            step = _PRODUCTS_AT_ONCE // (self._shape.weights * max(self._controls.window, BLOCK)) + 1
+            step = _PRODUCTS_AT_ONCE // (self._genes.shape[1] * max(self._controls.window, BLOCK)) + 1
             kernel.evolve(self._engine, False, self._stale, min(self._budget, status.trials + step))
             self._stale = False
 
     def member(self, index: int) -> np.ndarray:
-        return self._genes[index, : self._shape.weights].reshape(self._shape.weight_dims).copy()
+        return self._genes[index, self._places]
 
     def replace_member(self, index: int, weights: np.ndarray) -> None:
-        self._genes[index, : self._shape.weights] = weights.ravel()
+        self._genes[index, self._places] = weights
         self._stale = True
 
     def serving(self) -> Network:
-        return Network(self._shape, self.member(SERVING))
+        return self._program.with_weights(self.member(SERVING).tolist())
