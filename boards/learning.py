@@ -6,12 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..hdl.flashable.capacity import ImageLayout
-from ..hdl.flashable.image import weight_words, weights_of
 from ..hdl.learner.sizes import ring_rows
 from ..hdl.link.protocol import CONTROL_PLACES, HEAD_BITS, STATUS_FIELDS, Feature, Space
 from ..model import CheckError, InputError, Model, Network
-from ..model.learning import CYCLE_BITS, SPARE_ROWS, Controls, Status
+from ..model.learning import CYCLE_BITS, SPARE_ROWS, Controls, Status, learning_program
 from .driver import Driver
 
 POLL_SECONDS = 0.02
@@ -32,11 +30,15 @@ class BoardLearner:
             raise InputError(
                 f"the board on {self._name} has no learner. Give --learn to `pisigma build` or `board`"
             )
-        identity.capacity.check(model.shape)
+        try:
+            self._image = image = driver.image_of(model)
+        except InputError as error:
+            if model.network.nonzero_weights:
+                raise
+            raise InputError(f"from scratch every weight takes a step, so {error}") from None
+        self._gene_offsets = image.format.weighted_offsets(image.program)
         self._ring_words = 1 << self._fields()["ring_bits"]
-        self.most_rows = ring_rows(self._ring_words, model.shape)
-        self._weights_at = ImageLayout(identity.capacity, identity.lanes).weights_at
-        self._weight_bytes = weight_words(model.network, identity.lanes).size
+        self.most_rows = ring_rows(self._ring_words, len(image.inputs))
         self._started, self._cycles = False, 0
 
     def start(self, controls: Controls, samples: np.ndarray) -> None:
@@ -44,10 +46,7 @@ class BoardLearner:
             raise InputError(f"the board on {self._name} has room for {self.most_rows:,} of these rows")
         self.stop(self.model.network)
         self._set(window=0)
-        # The engine writes only weights, and then serves whichever bank is better.
-        for at, data in self.driver.image_parts(self.model):
-            self.driver.write(Space.SPARE_IMAGE, data, at)
-        self._set(**controls.registers(self.model.shape) | {"enable": 0})
+        self._set(**controls.registers(self._image.network) | {"enable": 0})
         self.add_samples(samples)
         self._set(enable=1)
         self._started, self._cycles = True, 0
@@ -64,6 +63,7 @@ class BoardLearner:
         pauses = self._started and len(samples) > SPARE_ROWS
         if pauses:
             self._set(pause=1)
+        samples = samples[:, [0, *(1 + place for place in self._image.inputs)]]
         words, lap = samples.astype("<i2").ravel(), min(self._ring_words, 1 << HEAD_BITS)
         head = self._fields()["head"]
         while len(words):
@@ -99,31 +99,28 @@ class BoardLearner:
 
     def member(self, index: int) -> np.ndarray:
         self._pause(index)
-        weights = self._weights(Space.MEMBER)
+        steps = self.driver.read(Space.MEMBER, self._gene_offsets[-1] + 1, self._image.format.first_step)
         self._set(pause=0)
-        return weights
+        return np.array(self._image.format.step_weights(self._image.program, steps), np.int8)
 
     def replace_member(self, index: int, weights: np.ndarray) -> None:
-        words = weight_words(Network(self.model.shape, weights), self.driver.identity.lanes)
+        steps = np.zeros(self._gene_offsets[-1] + 1, np.int8)
+        steps[self._gene_offsets] = weights
         self._pause(index)
-        self.driver.write(Space.MEMBER, words.tobytes(), self._weights_at)
+        self.driver.write(Space.MEMBER, steps.tobytes(), self._image.format.first_step)
         self._set(pause=0)
 
     def serving(self) -> Network:
         """Read it while the engine rests or is off, or the banks may switch on the way."""
         if not self.driver.holds(self.model, any_weights=True):
             raise CheckError(f"the board on {self._name} now holds another model: it may have been reset")
-        return Network(self.model.shape, self._weights(Space.SERVING_IMAGE))
+        return learning_program(self.model.network).with_weights(self.driver.serving_weights(self._image))
 
     def _pause(self, member: int) -> None:
         self._set(pause=1)
         self._set(member=member)
         while self.status().working:
             self.wait()
-
-    def _weights(self, space: Space) -> np.ndarray:
-        words = self.driver.read(space, self._weight_bytes, self._weights_at)
-        return weights_of(words, self.model.shape, self.driver.identity.lanes)
 
     def _set(self, **values: int) -> None:
         """Controls that follow each other."""

@@ -41,12 +41,6 @@ def verify_learning(
     def answer(served: Network) -> list[int]:
         return core.packing.expected(served.scores(question))[0]
 
-    addresses = [
-        image.first_step + row * image.lane_stride + lane
-        for row, word in enumerate(program.words)
-        for lane, step in enumerate(word)
-        if step.place
-    ]
     twin.start(controls, samples[0])
     generations = []
     for index, added in enumerate(samples):
@@ -82,7 +76,7 @@ def verify_learning(
             for name, value in controls.registers(network).items()
             if name in assembly.learner.controls
         },
-        addresses=addresses,
+        addresses=[image.first_step + offset for offset in image.weighted_offsets(program)],
         generations=generations,
         question=core.packing.pack(question)[0],
         answer_cycles=len(program.operands) + core.latency,

@@ -12,6 +12,7 @@ from ...model.summary import features_text, terms_text
 from ...support.templates import templates_beside
 from ..assembly import Assembly
 from ..flashable import axi_lite
+from ..learner.sizes import ring_rows, worst_delay
 from ..lib.verilog import ports_of
 
 _PORTS = {
@@ -46,11 +47,6 @@ _REGISTERS = {
 
 def data_sheet(assembly: Assembly) -> str:
     template, network = templates_beside(__file__).get_template("datasheet.md.jinja"), assembly.model.network
-    learning = {}
-    if assembly.learner:
-        from ..learner.sizes import ring_rows, worst_delay
-
-        learning = {"ring_rows": ring_rows, "worst_delay": worst_delay}
     return template.render(
         {part: getattr(assembly, part) for part in ("model", "core", "flashable", "learner", "bus", "raw")},
         name=assembly.options.name,
@@ -63,7 +59,8 @@ def data_sheet(assembly: Assembly) -> str:
         status=STATUS,
         axi_lite=axi_lite,
         code=_code,
-        **learning,
+        ring_rows=ring_rows,
+        worst_delay=worst_delay,
     )
 
 

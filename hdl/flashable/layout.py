@@ -41,7 +41,7 @@ class CoreLayout:
 
     @property
     def holds_a_beat(self) -> bool:
-        """Whether inputs pass a register. A link or a learner must see each row end, so theirs do not."""
+        """Whether inputs pass a register. The link must see each row end, and a learner has its own."""
         return self.capacity.arithmetic is not None and self.fill == "none"
 
     @property
@@ -64,7 +64,7 @@ class CoreLayout:
     def latency(self) -> int:
         last = self.program.network.inputs - 1
         held = sum(max(operand.reads, default=0) == last for operand in self.program.operands)
-        return self.schedule.latency(self.program) + held * self.holds_a_beat
+        return self.schedule.latency(self.program) + held * bool(self.capacity.arithmetic)
 
 
 def weight_image(

@@ -21,7 +21,7 @@ from ...support.errors import require_between
 from ..flashable.banks import load_port
 from ..flashable.core import FlashableCore
 from ..lib.arithmetic import wire
-from ..lib.streams import Wrapper, axi_stream, whole_bytes
+from ..lib.streams import Wrapper, axi_stream, connect_through_register, whole_bytes
 from .engine import Engine
 from .fitness import Fitness
 from .ports import member_port
@@ -61,7 +61,7 @@ class LearningCore(Wrapper):
             raise InputError(f"the ring's words must be a power of two, not {self.words}")
         label_bits = (capacity.classes - 1).bit_length() if built_in and capacity.classes else LABEL_BITS
         self._word_bits = max(label_bits, capacity.input_bits)
-        self.image, self.addresses, self.read_back = core.image, core.addresses, read_back or not built_in
+        self.addresses, self.read_back = core.addresses, read_back
         self.controls = [name for name in CONTROLS if not (built_in and name in MODEL_CONTROLS)]
         learn = wiring.Signature(
             {name: Out(CONTROLS[name][0]) for name in self.controls}
@@ -81,7 +81,7 @@ class LearningCore(Wrapper):
         )
 
     def elaborate(self, platform: Any) -> Module:
-        m, core, learn, sample = self.around_core(), self.core, self.learn, self.s_sample
+        m, core, learn, sample = self.around_core("s_axis"), self.core, self.learn, self.s_sample
         m.submodules.ring = ring = Ring(core.capacity, self._word_bits, self.words)
         m.submodules.fitness = fitness = Fitness(core.capacity, self._word_bits)
         m.submodules.engine = engine = Engine(core.image)
@@ -114,9 +114,16 @@ class LearningCore(Wrapper):
         Gives a flag for the cycles in which no row of either kind is in the core, or waits for it.
         """
         core, lent = self.core, fitness.awaits
-        quiet = wire(m, "quiet", ~lent & core.trial.drained & ~self.s_axis.tvalid)
+        rows = self.s_axis
+        if core.capacity.arithmetic:
+            rows = axi_stream(len(rows.tdata)).create(path=("held",))
+            connect_through_register(m, self.s_axis, rows)
+        quiet = wire(m, "quiet", ~lent & core.trial.drained & ~rows.tvalid)
         m.d.comb += [
-            ring.may_start.eq(lent & ~self.s_axis.tvalid | quiet & ~core.m_axis.tvalid),
+            core.s_axis.tdata.eq(Mux(lent, ring.inputs.tdata, rows.tdata)),
+            core.s_axis.tvalid.eq(Mux(lent, ring.inputs.tvalid, rows.tvalid)),
+            rows.tready.eq(core.s_axis.tready & ~lent),
+            ring.may_start.eq(lent & ~rows.tvalid | quiet & ~core.m_axis.tvalid),
             ring.ends_row.eq(core.ends_row),
             ring.inputs.tready.eq(core.s_axis.tready),
             fitness.scores.tdata.eq(core.m_axis.tdata),
@@ -124,13 +131,7 @@ class LearningCore(Wrapper):
             fitness.scores.tvalid.eq(core.m_axis.tvalid),
         ]
         with m.If(lent):
-            m.d.comb += [
-                core.s_axis.tdata.eq(ring.inputs.tdata),
-                core.s_axis.tvalid.eq(ring.inputs.tvalid),
-                core.m_axis.tready.eq(fitness.scores.tready),
-                self.s_axis.tready.eq(0),
-                self.m_axis.tvalid.eq(0),
-            ]
+            m.d.comb += [core.m_axis.tready.eq(fitness.scores.tready), self.m_axis.tvalid.eq(0)]
         return quiet
 
     def _share_load(self, m: Module, engine: Engine, quiet: Value) -> None:

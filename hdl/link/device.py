@@ -10,9 +10,11 @@ from amaranth.lib.wiring import In, Out
 
 from ...model import Model
 from ..flashable.core import FlashableCore
+from ..learner.core import LearningCore
 from ..lib.arithmetic import NO_COLLISIONS
 from .framing import FrameReceiver, FrameSender
 from .image import BoardImage
+from .learning import learner_spaces
 from .protocol import DIGEST_BYTES, IDENTITY_BYTES, LOAD_NUMBERS, Feature, Identity, Space
 from .requests import Executor
 from .uart import Receiver, Transmitter
@@ -47,8 +49,6 @@ class Device(wiring.Component):
         identity, network = self.identity, self.image.network if self.image else None
         made_with = {"capacity": identity.capacity, "lanes": identity.lanes, "dsp": self.dsp}
         if self.ring_words:
-            from ..learner.core import LearningCore
-
             core = LearningCore(network, words=self.ring_words, read_back=True, **made_with)
         else:
             core = FlashableCore(network, **made_with)
@@ -84,9 +84,7 @@ class Device(wiring.Component):
             for space, data in spaces.items():
                 with m.Case(space):
                     m.d.comb += bus.read_data.eq(data)
-        if self.ring_words:
-            from .learning import learner_spaces
-
+        if isinstance(core, LearningCore):
             data, waits = learner_spaces(m, bus, core)
             working.append(core.learn.working)
             with m.If(bus.space[-1]):

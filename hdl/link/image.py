@@ -5,19 +5,20 @@ import hashlib
 import msgspec
 
 from ...model import Encoder, InputError, Model, Target
-from ...model.program import Fill
-from .protocol import DIGEST_BYTES, Identity
+from ...model.learning import learning_fill
+from .protocol import DIGEST_BYTES, Feature, Identity
 
 
 class BoardImage:
     """The program of `model` for one board, or a refusal that says what to change.
 
-    Its rows have only the model's `inputs` that are listed. With `fill`, a learner may come to use any.
+    Its rows have only the model's `inputs` that are listed. For a learner, some zeros get steps too.
     """
 
-    def __init__(self, identity: Identity, model: Model, fill: Fill = "none") -> None:
+    def __init__(self, identity: Identity, model: Model) -> None:
         self.model, self.format, network = model, identity.image, model.network
-        self.inputs = (network.read_inputs or [0]) if fill == "none" else list(range(network.inputs))
+        fill = learning_fill(network) if identity.features & Feature.LEARNER else "none"
+        self.inputs = list(range(network.inputs)) if fill == "all" else network.read_inputs or [0]
         self.network = network.on_inputs(self.inputs)
         self.program = identity.capacity.program(self.network, identity.lanes, fill=fill)
         self.input_bytes = -(-network.input_bits // 8)

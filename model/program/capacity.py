@@ -104,7 +104,20 @@ class Capacity:
         steps: int = 0,
         operands: int = 0,
     ) -> Self:
-        """The room in the RAM blocks that `network` needs anyway, or that so many steps and operands do."""
+        """The room in the RAM blocks that `network` needs anyway, or that so many steps and operands do.
+
+        A learner also gets room for a model that is learnt from scratch, if twice the steps hold it.
+        """
+        own = cls._filling_blocks(network, lanes, raw, fill, steps, operands)
+        dense = len(network.features) * sum(1 for _ in network.units)
+        if fill == "biases" and dense <= 2 * own.steps:
+            return cls._filling_blocks(network, lanes, raw, "all", steps, operands)
+        return own
+
+    @classmethod
+    def _filling_blocks(
+        cls, network: Network, lanes: int, raw: RawPort | None, fill: Fill, steps: int, operands: int
+    ) -> Self:
         program = Program(network, lanes, _settings(network.arithmetic, network.classes), fill)
         words = max(len(program.words), -(-steps // lanes)) + check_rows(lanes)
         depth = (

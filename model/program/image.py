@@ -151,8 +151,12 @@ class ImageFormat:
     def step_weights(self, program: Program, steps: Sequence[int]) -> list[int]:
         """The weights in the `program.weighted` steps of a core's words from `first_step` on."""
         top = 1 << self.capacity.weight_bits - 1
+        return [(steps[offset] + top) % (2 * top) - top for offset in self.weighted_offsets(program)]
+
+    def weighted_offsets(self, program: Program) -> list[int]:
+        """How far each of the `program.weighted` steps is from `first_step`."""
         return [
-            (steps[row * self.lane_stride + lane] + top) % (2 * top) - top
+            row * self.lane_stride + lane
             for row, word in enumerate(program.words)
             for lane, step in enumerate(word)
             if step.place

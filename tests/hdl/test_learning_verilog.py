@@ -1,31 +1,47 @@
 """The emitted learner under cocotb, against its twin."""
 
+from dataclasses import replace
+
 import msgspec
 import numpy as np
 import pytest
 from board_support import PENDIGITS, random_model
 from learning_support import random_controls, random_samples
-from running import pisigma, pisigma_json, write_table
+from running import pisigma, pisigma_json, plain_model, random_network, random_sparse, write_table
 
 from pisigma.hdl.assembly import Assembly
 from pisigma.hdl.lib.synthesis import synthesise
 from pisigma.hdl.options import CoreOptions
-from pisigma.model import CheckError, Link, Shape
+from pisigma.model import CheckError, Link, Model, Shape, Term
 from pisigma.sim.learning import verify_learning
+from pisigma.trainer.learning.defaults import blank
 from pisigma.trainer.learning.twin import Twin
 
+
+def dense(*shape, **options):
+    return lambda seed: random_network(Shape.create(*shape, **options), seed)
+
+
+def sparse(seed):
+    return random_sparse(seed, inputs=3)
+
+
 CASES = [
-    (Shape.create(3, 2, [2]), {}),
-    (Shape.create(1, 2, [1], input_bits=1, weight_bits=2), {}),
-    (Shape.create(2, 3, [1, 2], links=[Link(1, 5)]), {"lanes": 3}),
-    (Shape.create(3, 0, [2, 1], input_bits=12, weight_bits=8), {"dsp": False}),
-    (Shape.create(2, 4, [1], weight_bits=4), {"bus": "axi-lite", "lanes": 2}),
-    (Shape.create(2, 2, [3], input_bits=12), {"lanes": 3, "dsp": False}),
+    (dense(3, 2, [2]), {}),
+    (dense(1, 2, [1], input_bits=1, weight_bits=2), {}),
+    (dense(2, 3, [1, 2], links=[Link(1, 5)]), {"lanes": 3}),
+    (dense(3, 0, [2, 1], input_bits=12, weight_bits=8), {"dsp": False}),
+    (dense(2, 4, [1], weight_bits=4), {"bus": "axi-lite", "lanes": 2}),
+    (dense(2, 2, [3], input_bits=12), {"lanes": 3, "dsp": False}),
+    (sparse, {}),
+    (sparse, {"lanes": 3}),
+    (lambda seed: blank(plain_model(random_sparse(seed, inputs=2, classes=2))).network, {"lanes": 2}),
 ]
 
 
-def case(shape, seed):
-    model, samples = random_model(shape, seed), random_samples(shape, 9, seed)
+def case(make, seed):
+    model = plain_model(make(seed))
+    samples = random_samples(model.network, 9, seed)
     controls = random_controls(model.network, samples[:6], np.random.default_rng(seed))
     nothing = samples[:0]
     return model, controls, [samples[:6], nothing, nothing, samples[6:], nothing]
@@ -33,8 +49,8 @@ def case(shape, seed):
 
 @pytest.mark.parametrize("seed", range(2 * len(CASES)))
 def test_the_population_equals_the_twins_after_every_generation(seed):
-    shape, options = CASES[seed % len(CASES)]
-    model, controls, samples = case(shape, seed)
+    make, options = CASES[seed % len(CASES)]
+    model, controls, samples = case(make, seed)
     verify_learning(
         Assembly(model, CoreOptions(learn=True, **options)), Twin(model.network), controls, samples
     )
@@ -52,14 +68,27 @@ def test_a_learner_that_differs_is_caught():
 
 
 def test_verilog_and_sim_take_learn(tmp_path):
-    model = random_model(CASES[0][0])
+    model = plain_model(CASES[0][0](0))
     model.save(path := tmp_path / "model.json")
-    table = write_table(tmp_path / "rows.csv", random_samples(model.shape, 20)[:, 1:])
+    table = write_table(tmp_path / "rows.csv", random_samples(model.network, 20)[:, 1:])
     pisigma("verilog", path, "--learn", "--out", tmp_path / "rtl")
     assert "learn_best_loss" in (tmp_path / "rtl/pisigma_core.md").read_text()
     result = pisigma_json("sim", path, table, "--rtl", tmp_path / "rtl")
     assert result["mismatches"] == 0 and result["generations"] == 6
     assert "--frozen" in pisigma("verilog", path, "--learn", "--frozen", "--out", tmp_path, status=2).stderr
+
+
+def test_a_written_learner_takes_a_model_that_was_learnt_from_scratch(tmp_path):
+    dense_model = random_model(Shape.create(30, 3, [2]))
+    outputs = tuple((Term(({1: 1}, {2: -1})),) for _ in range(3))
+    replace(dense_model, network=msgspec.structs.replace(dense_model.network, outputs=outputs)).save(tmp_path / "model.json")
+    samples = random_samples(dense_model.network, 60)
+    write_table(tmp_path / "rows.csv", samples[:, 1:], np.array(dense_model.target.classes)[samples[:, 0]])
+    pisigma("verilog", "model.json", "--learn", "--out", "rtl", cwd=tmp_path)
+    pisigma("learn", "model.json", "rows.csv", "--from-scratch", "--trials", 2000, "-o", "new.json", cwd=tmp_path)
+    assert Model.load(tmp_path / "new.json").network.nonzero_weights > 128
+    write_table(tmp_path / "few.csv", samples[:3, 1:])
+    assert pisigma_json("sim", "new.json", "few.csv", "--rtl", "rtl", "--load", cwd=tmp_path)["mismatches"] == 0
 
 
 def test_the_learner_adds_at_most_a_thousand_luts():
