@@ -30,7 +30,7 @@ from pisigma.boards.driver import Driver
 from pisigma.boards.learning import BoardLearner
 from pisigma.hdl import Capacity
 from pisigma.hdl.assembly import Assembly
-from pisigma.hdl.flashable.schedule import Schedule
+from pisigma.hdl.flashable.layout import CoreLayout
 from pisigma.hdl.learner.sizes import estimate_cycles
 from pisigma.hdl.lib.synthesis import synthesise
 from pisigma.hdl.lib.verilog import to_verilog
@@ -38,11 +38,11 @@ from pisigma.hdl.link.device import Device
 from pisigma.hdl.link.protocol import Identity
 from pisigma.hdl.options import CoreOptions
 from pisigma.model import Coded, decide
-from pisigma.model.learning import MEMBERS
+from pisigma.model.learning import MEMBERS, learning_fill, learning_program
 from pisigma.sim.virtual import CLOCK_HZ, VirtualBoard
 from pisigma.trainer.data.dataset import Dataset
 from pisigma.trainer.job import Job
-from pisigma.trainer.learning.defaults import blank, default_controls, samples_of, stratified
+from pisigma.trainer.learning.defaults import blank, default_controls, rows_to_store, samples_of
 from pisigma.trainer.learning.islands import run_until
 from pisigma.trainer.learning.twin import Twin
 from pisigma.trainer.settings import Settings
@@ -53,7 +53,7 @@ ICEBREAKER = BOARDS["icebreaker"]
 ROWS, TRIALS, FRESH_TRIALS = sized((512, 5000, 40_000), (32, 16, 16))
 SEEDS = sized(10, 1)
 # With 3 lanes this is the tests' learning board, so that only one is compiled.
-TOY_CAPACITY = Capacity(inputs=7, weights=500, classes=5, order=3, terms=3, links=3, input_bits=16)
+TOY_CAPACITY = Capacity(steps=900, classes=5, terms=3, input_bits=16)
 
 
 def tables(folder, name, **options):
@@ -73,14 +73,15 @@ def trained(data, orders):
 
 
 def on_board(model, lanes=1):
-    capacity, ring_words = sized((ICEBREAKER.capacity, ICEBREAKER.ring_words), (TOY_CAPACITY, 512))
+    capacity, ring_words = sized(ICEBREAKER.capacities(True, lanes), (TOY_CAPACITY, 512))
     board = VirtualBoard.create(capacity, lanes=lanes, ring_words=ring_words)
     return BoardLearner(Driver(board), model, wait=lambda: board.run(sized(500_000, 5_000)))
 
 
 def learn(model, samples, seed, trials, board, **options):
     """The network that is served in the end, and the seconds that it took."""
-    twin = Twin(model.network, partial(estimate_cycles, Schedule.of(model.shape).with_full_scores()))
+    layout = CoreLayout(model.network, fill=learning_fill(model.network))
+    twin = Twin(model.network, partial(estimate_cycles, layout))
     learners = [twin, on_board(model)] if board else [twin]
     for learner in learners:
         learner.start(default_controls(model, samples, seed, **options), samples)
@@ -125,14 +126,19 @@ def drifted(data, training, seed):
 
 
 def stored(model, data, seed):
+    """The samples that `pisigma learn` would store."""
     samples = samples_of(model, data)
-    return samples[stratified(samples[:, 0], ROWS, True, seed)]
+    return samples[rows_to_store(samples[:, 0], model.target.classes, ROWS, seed, fresh=False)]
+
+
+def genes(model):
+    return len(learning_program(model.network).weighted)
 
 
 def drift(given):
     folder, board = data_folder(given), given.on_board
     print_heading(
-        "Data", "Orders", "Weights", "Before", "Drifted", "After", "Won back", "With no drift", "Seconds"
+        "Data", "Orders", "Genes", "Before", "Drifted", "After", "Won back", "With no drift", "Seconds"
     )
     cases = itertools.product([(2,), "auto"], ["pendigits", "segment", "dry-bean"])
     for orders, name in sized(cases, [((2,), "segment")]):
@@ -152,7 +158,7 @@ def drift(given):
         print_row(
             name,
             terms,
-            f"{model.shape.weights:,}",
+            f"{genes(model):,}",
             *figures,
             f"{won:.0%}",
             f"{calm - before:+.1f}",
@@ -173,30 +179,33 @@ def speed(given):
     controls = default_controls(model, samples)
     # With a margin that no row reaches and a ceiling of 1, every trial ties, runs to its end and is kept.
     never_dropped = msgspec.structs.replace(controls, count_errors=True, margin=255, shift=15, toll=0)
-    print_heading("Lanes", "Cycles of a full trial", "Over rows x weights / lanes")
+    print_heading("Lanes", "Cycles of a full trial", "Over rows x genes / lanes")
     for lanes in sized([1, 4], [3]):
         full = mean_cost(on_board(model, lanes), never_dropped, samples, 2 * MEMBERS)
-        print_row(lanes, f"{full:,.0f}", f"{full * lanes / ROWS / model.shape.weights:.3f}")
+        print_row(lanes, f"{full:,.0f}", f"{full * lanes / len(samples) / genes(model):.3f}")
     for name, rows in ("after drift", samples), ("with no drift", stored(model, training, 0)):
         for trials in sized(200, 8), TRIALS:
             counting_rows = Twin(model.network, lambda rows, evaluations, passes: rows)
-            saved = 1 - mean_cost(counting_rows, controls, rows, trials) / ROWS
+            saved = 1 - mean_cost(counting_rows, controls, rows, trials) / len(rows)
             print(f"Over {trials:,} trials {name}, dropping early leaves {saved:.0%} of the rows unscored.")
 
 
 def area(given):
     model = trained(next(iter(tables(data_folder(given), "pendigits"))), (2,))
-    identity = Identity(name="icebreaker", capacity=ICEBREAKER.capacity, clock_hz=CLOCK_HZ)
+
+    def device(learn):
+        capacity, ring_words = ICEBREAKER.capacities(learn)
+        identity = Identity(name="icebreaker", capacity=capacity, clock_hz=CLOCK_HZ)
+        return to_verilog(Device(identity, 104, model, ring_words=ring_words))
+
     designs = {
         "`verilog`": lambda learn: Assembly(model, CoreOptions(learn=learn)).verilog,
         "`verilog --bus axi-lite`": lambda learn: (
             Assembly(model, CoreOptions(learn=learn, bus="axi-lite")).verilog
         ),
-        "iCEBreaker, with the link": lambda learn: to_verilog(
-            Device(identity, 104, model, ring_words=ICEBREAKER.room(learn)[1])
-        ),
+        "iCEBreaker, with the link": device,
     }
-    print_heading("Assembly", "LUT4s", "With `--learn`", "Added", "Flip-flops added")
+    print_heading("Design", "LUT4s", "With `--learn`", "Added", "Flip-flops added")
     for name, verilog in list(designs.items())[: sized(None, 1)]:
         plain, learning = (synthesise(verilog(learn), dsp=True, large_rams=True) for learn in (False, True))
         added = learning.luts - plain.luts, learning.flip_flops - plain.flip_flops

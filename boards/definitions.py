@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 from ..model import InputError
 from ..model.program import Capacity, ImageFormat
-from ..model.program.capacity import check_rows
+from ..model.program.capacity import check_rows, power_of_two
 
 
 @dataclass(frozen=True)
 class BlockRam:
     """The RAM `blocks` that a part has left for its lanes, and the words by bits that each can be.
 
-    A learner takes `learner_blocks` of them.
+    A learner takes `learner_blocks` of them, for what no other kind of RAM holds.
     Where writes have a mask for each bit, `packs` says that the odd bits of many words can share a block.
     """
 
@@ -43,7 +43,7 @@ class Board:
 
     `loader` is openFPGALoader's name for the board. Without `loads_ram`, the programmer is wired to the
     flash memory alone. `max_baud` is the limit of the board's USB bridge. A learner has a ring of
-    `ring_words`, if one fits, and may cut the capacity to `learning_steps` and `learning_input_bits`.
+    `ring_words`, if one fits, and `member_words` for each member, which may cut the capacity.
     More lanes leave less of the `ram` for steps.
     """
 
@@ -55,8 +55,7 @@ class Board:
     dsp: bool = True
     loads_ram: bool = True
     ring_words: int = 0
-    learning_steps: int | None = None
-    learning_input_bits: int | None = None
+    member_words: int = 0
     ram: BlockRam | None = None
 
     def capacities(self, learn: bool, lanes: int = 1) -> tuple[Capacity, int]:
@@ -67,8 +66,7 @@ class Board:
             )
         capacity, steps = self.capacity, self.capacity.steps
         if learn:
-            capacity = replace(capacity, input_bits=self.learning_input_bits or capacity.input_bits)
-            steps = self.learning_steps or steps
+            steps = min(steps, (self.member_words // power_of_two(lanes) - check_rows(lanes)) * lanes)
         if self.ram:
             steps = min(steps, self.ram.steps(capacity, lanes, learn))
         if steps < 1:
@@ -81,20 +79,20 @@ _ULX3S = Board(
     platform="amaranth_boards.ulx3s:ULX3S_12F_Platform",
     loader="ulx3s",
     capacity=Capacity(steps=32_766, operands=512, classes=64, terms=32, input_bits=16),
-    ram=BlockRam(52),
+    ram=BlockRam(52, learner_blocks=33),
     max_baud=3_000_000,
     ring_words=1 << 14,
-    learning_steps=1_400,
+    member_words=1 << 12,
 )
 _ARTY = Board(
     name="arty-a7",
     platform="amaranth_boards.arty_a7:ArtyA7_35Platform",
     loader="arty_a7_35t",
     capacity=_ULX3S.capacity,
-    ram=BlockRam(92),
+    ram=BlockRam(92, learner_blocks=65),
     max_baud=12_000_000,
     ring_words=1 << 15,
-    learning_steps=3_400,
+    member_words=1 << 13,
 )
 
 BOARDS = {
@@ -105,11 +103,11 @@ BOARDS = {
             platform="amaranth_boards.icebreaker:ICEBreakerPlatform",
             loader="ice40_generic",
             capacity=Capacity(steps=2_302, operands=256, classes=32, terms=16, input_bits=16),
-            ram=BlockRam(24, ((256, 16), (512, 8)), packs=True, learner_blocks=1),
-            learning_input_bits=8,
+            ram=BlockRam(24, ((256, 16), (512, 8)), packs=True, learner_blocks=3),
             max_baud=12_000_000,
             loads_ram=False,
             ring_words=1 << 14,
+            member_words=1 << 12,
         ),
         Board(
             name="icestick",
@@ -125,10 +123,10 @@ BOARDS = {
             platform="amaranth_boards.tang_nano_9k:TangNano9kPlatform",
             loader="tangnano9k",
             capacity=Capacity(steps=8_190, operands=256, classes=32, terms=16, input_bits=16),
-            ram=BlockRam(23),
+            ram=BlockRam(23, learner_blocks=17),
             max_baud=3_000_000,
             ring_words=1 << 13,
-            learning_steps=1_800,
+            member_words=1 << 11,
         ),
         _ULX3S,
         *(
@@ -136,7 +134,7 @@ BOARDS = {
                 _ULX3S,
                 name=f"ulx3s-{size}f",
                 platform=f"amaranth_boards.ulx3s:ULX3S_{size}F_Platform",
-                ram=BlockRam(blocks),
+                ram=BlockRam(blocks, learner_blocks=33),
             )
             for size, blocks in [(25, 52), (45, 104), (85, 204)]
         ),

@@ -83,9 +83,9 @@ def test_a_written_learner_takes_a_model_that_was_learnt_from_scratch(tmp_path):
     outputs = tuple((Term(({1: 1}, {2: -1})),) for _ in range(3))
     replace(dense_model, network=msgspec.structs.replace(dense_model.network, outputs=outputs)).save(tmp_path / "model.json")
     samples = random_samples(dense_model.network, 60)
-    write_table(tmp_path / "rows.csv", samples[:, 1:], np.array(dense_model.target.classes)[samples[:, 0]])
+    write_table(tmp_path / "rows.csv", samples[:, 1:] // 4, np.array(dense_model.target.classes)[samples[:, 0]])
     pisigma("verilog", "model.json", "--learn", "--out", "rtl", cwd=tmp_path)
-    pisigma("learn", "model.json", "rows.csv", "--from-scratch", "--trials", 2000, "-o", "new.json", cwd=tmp_path)
+    pisigma("learn", "model.json", "rows.csv", "--from-scratch", "-o", "new.json", cwd=tmp_path)
     assert Model.load(tmp_path / "new.json").network.nonzero_weights > 128
     write_table(tmp_path / "few.csv", samples[:3, 1:])
     assert pisigma_json("sim", "new.json", "few.csv", "--rtl", "rtl", "--load", cwd=tmp_path)["mismatches"] == 0

@@ -2,19 +2,17 @@
 
 import itertools
 import runpy
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from board_support import random_model, running_board
-from hardware import random_shape
 from learning_support import random_controls, random_samples
-from running import ROOT, pisigma, pisigma_json, write_table
+from running import ROOT, pisigma, pisigma_json, plain_model, random_sparse, write_table
 from sklearn.datasets import make_classification, make_friedman1
 
 from pisigma.boards.driver import Driver
 from pisigma.model import Model, Shape, decide
-from pisigma.model.learning import MEMBERS, row_losses
+from pisigma.model.learning import MEMBERS, learning_program, row_losses
 from pisigma.trainer import PiSigmaClassifier, PiSigmaRegressor
 from pisigma.trainer.learning.defaults import blank, default_controls, stratified
 from pisigma.trainer.learning.islands import run_until
@@ -26,13 +24,14 @@ FIXED = {"decay": 2, "jitter": 0, "random_state": 0}
 @pytest.mark.parametrize("seed", range(20))
 def test_the_twins_loss_is_the_references_and_serving_only_improves(seed):
     rng = np.random.default_rng(seed)
-    network = random_model(random_shape(rng), seed).network
-    samples = random_samples(network.shape, int(rng.integers(1, 300)), seed)
+    network = random_sparse(seed)
+    samples = random_samples(network, int(rng.integers(1, 300)), seed)
     twin, controls = Twin(network), random_controls(network, samples, rng)
     twin.start(controls, samples)
+    program = learning_program(network)
     for generation in range(10):
         (status,) = run_until([twin], generation * MEMBERS)
-        best = replace(network, weights=twin.member(status.best))
+        best = program.with_weights(twin.member(status.best))
         assert status.best_loss == row_losses(best, samples, controls).sum()
         if twin.serving() != network:
             before, network = row_losses(network, samples, controls).sum(), twin.serving()
@@ -42,7 +41,7 @@ def test_the_twins_loss_is_the_references_and_serving_only_improves(seed):
 @pytest.mark.parametrize("classes", [2, 4])
 def test_the_error_count_counts_wrong_classes_ties_included(classes):
     model = random_model(Shape.create(2, classes, [1], weight_bits=2, input_bits=2))
-    samples = random_samples(model.shape, 200)
+    samples = random_samples(model.network, 200)
     wrong = decide(model.network.scores(samples[:, 1:])) != samples[:, 0]
     controls = default_controls(model, samples, count_errors=True)
     assert np.array_equal(row_losses(model.network, samples, controls), wrong)
@@ -58,6 +57,18 @@ def test_four_bit_parity_is_learnt_from_nothing():
         run_until([twin], 40_000)
         solved += np.array_equal(decide(twin.serving().scores(samples[:, 1:])), samples[:, 0])
     assert solved >= 9
+
+
+def test_adapting_changes_only_weights_and_biases_and_from_scratch_any_zero():
+    model = plain_model(random_sparse(3, classes=3))
+    samples, learnt = random_samples(model.network, 50), []
+    for start in model, blank(model):
+        twin = Twin(start.network)
+        twin.start(default_controls(start, samples, random_start=True), samples)
+        network = learning_program(start.network).with_weights(twin.member(0))
+        units = zip(network.units, model.network.units, strict=True)
+        learnt.append({feature for new, old in units for feature in new.keys() - old.keys()})
+    assert learnt[0] == {0} < learnt[1]
 
 
 def test_a_stratified_sample_keeps_proportions_and_rare_classes():
