@@ -45,7 +45,9 @@ def verify_learning(
     generations = []
     for index, added in enumerate(samples):
         # A refresh may serve any member for a moment, on its way to the best.
-        members = [program.with_weights(twin.member(at).tolist()) for at in range(MEMBERS if len(added) else 0)]
+        members = [
+            program.with_weights(twin.member(at).tolist()) for at in range(MEMBERS if len(added) else 0)
+        ]
         answers = [answer(served) for served in (twin.serving(), *members)]
         if index and len(added):
             twin.add_samples(added)
@@ -67,7 +69,11 @@ def verify_learning(
                 answers=answers,
             )
         )
-    work = (controls.window + 2) * (core.cycles_per_row + core.latency + 20) + 20 * program.steps + image.first_step
+    work = (
+        (controls.window + 2) * (core.cycles_per_row + core.latency + 20)
+        + 20 * program.steps
+        + image.first_step
+    )
     setup = LearningSetup(
         ports=ports_of(core),
         registers=assembly.bus.registers if isinstance(assembly.bus, LearningAxiLite) else None,

@@ -12,7 +12,8 @@ from .core import LearningCore
 
 # One 32-bit word each, in this order. Few cores have `inputs`, so it comes last.
 REGISTERS = sorted(
-    [*CONTROLS, *STATUS, "sample", "member", "member_address", "member_data"], key=lambda name: name == "inputs"
+    [*CONTROLS, *STATUS, "sample", "member", "member_address", "member_data"],
+    key=lambda name: name == "inputs",
 )
 
 

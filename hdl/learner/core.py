@@ -95,7 +95,9 @@ class LearningCore(Wrapper):
             m.d.comb += [getattr(part.controls, name).eq(value) for part in (ring, fitness, engine)]
         m.d.comb += [getattr(learn, name).eq(getattr(engine, name)) for name in STATUS if name != "halted"]
         for (name,), member, value in engine.members.signature.flatten(engine.members):
-            m.d.comb += value.eq(getattr(learn, name)) if member.flow == In else getattr(learn, name).eq(value)
+            m.d.comb += (
+                value.eq(getattr(learn, name)) if member.flow == In else getattr(learn, name).eq(value)
+            )
         m.d.comb += [
             ring.samples.tdata.eq(sample.tdata),
             ring.samples.tvalid.eq(sample.tvalid),

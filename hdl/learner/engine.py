@@ -67,7 +67,10 @@ class Engine(wiring.Component):
         )
         self.at_random = wire(m, "at_random", self.filling & self.controls.random_start & self.walk.at_gene)
         drawn = random_weight(self.draw, self.controls.largest_weight)
-        member, address = Signal.like(self.source, name="addressed_member"), Signal.like(self.walk.address, name="member_address")
+        member, address = (
+            Signal.like(self.source, name="addressed_member"),
+            Signal.like(self.walk.address, name="member_address"),
+        )
         m.d.comb += [
             self.population.write_data.eq(Mux(self.at_random, drawn, self.load.read_data)),
             self.source.eq(self.member),
@@ -265,7 +268,12 @@ class Engine(wiring.Component):
             m.d.comb += [self.load.read.eq(1), self.load.read_bank.eq(~self.load.bank)]
             m.next = "KEEP"
         with m.State("KEEP"):
-            m.d.comb += [self.population.write.eq(1), walk.looks.eq(1), walk.moves.eq(1), self.draws.eq(at_random)]
+            m.d.comb += [
+                self.population.write.eq(1),
+                walk.looks.eq(1),
+                walk.moves.eq(1),
+                self.draws.eq(at_random),
+            ]
             m.next = "TAKE"
             with m.If(walk.at_last & ~self.filling):
                 m.next = "RANK"

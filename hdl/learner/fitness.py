@@ -108,10 +108,16 @@ class Fitness(wiring.Component):
         score is kept inverted, so that comparing and subtracting take no inverters of their own.
         """
         capacity, regress, is_last = self._capacity, self.controls.regress, self.scores.tlast
-        score, index, is_first = self.scores.tdata.as_signed(), counter(capacity.outputs - 1, "index"), Signal(init=1)
+        score, index, is_first = (
+            self.scores.tdata.as_signed(),
+            counter(capacity.outputs - 1, "index"),
+            Signal(init=1),
+        )
         with m.If(scored):
             m.d.sync += [index.eq(Mux(is_last, 0, index + 1)), is_first.eq(is_last)]
-        single = wire(m, "single", Const(capacity.outputs == 1) if capacity.arithmetic else is_first & is_last)
+        single = wire(
+            m, "single", Const(capacity.outputs == 1) if capacity.arithmetic else is_first & is_last
+        )
         own, not_rival = register(score.shape(), "own"), register(score.shape(), "not_rival")
         has_own, has_rival, own_is_first = (
             register(1, name) for name in ("has_own", "has_rival", "own_is_first")

@@ -73,7 +73,12 @@ class Ring(wiring.Component):
             m.d.sync += [stored.eq(0), column.eq(0)]
 
         with m.If(self.window.adopt):
-            m.d.sync += [waiting.eq(completes), adopted.eq(newest), not_rows.eq(~size), self.window.full.eq(full)]
+            m.d.sync += [
+                waiting.eq(completes),
+                adopted.eq(newest),
+                not_rows.eq(~size),
+                self.window.full.eq(full),
+            ]
         self._replay(m, ram, adopted, ~not_rows, inputs)
         return m
 

@@ -5,10 +5,12 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 import pytest
+from amaranth.sim import Simulator
 from board_support import PENDIGITS, random_model
 from learning_support import random_controls, random_samples
 from running import pisigma, pisigma_json, plain_model, random_network, random_sparse, write_table
 
+from pisigma.hdl import LearningCore
 from pisigma.hdl.assembly import Assembly
 from pisigma.hdl.lib.synthesis import synthesise
 from pisigma.hdl.options import CoreOptions
@@ -67,6 +69,46 @@ def test_a_learner_that_differs_is_caught():
         verify_learning(Assembly(model, CoreOptions(learn=True)), OtherSeed(model.network), controls, samples)
 
 
+def test_a_write_into_the_bank_that_stored_rows_run_on_harms_no_answer():
+    model, controls, (samples, *_) = case(dense(3, 3, [2]), 0)
+    core = LearningCore(model)
+    learn, load, layout = core.learn, core.load, core.core.layout
+    question = samples[:1, 1:]
+
+    async def send(context, stream, words):
+        for word in words:
+            context.set(stream.tdata, int(word))
+            context.set(stream.tvalid, 1)
+            await context.tick().until(stream.tready)
+        context.set(stream.tvalid, 0)
+
+    async def bench(context):
+        for name in core.controls:
+            context.set(getattr(learn, name), controls.registers(model.network)[name])
+        context.set(core.m_axis.tready, 1)
+        await send(context, core.s_sample, samples.ravel())
+        await context.tick().until(core.core.trial.use_spare)
+        # This takes the end off the spare bank's program.
+        context.set(load.address, layout.image.first_step + layout.program.steps - 1)
+        context.set(load.write, 1)
+        await context.tick()
+        context.set(load.write, 0)
+        context.set(load.switch, 1)
+        await context.tick()
+        context.set(load.switch, 0)
+        await send(context, core.s_axis, core.packing.pack(question)[0])
+        for _ in range(3):
+            (beat,) = await context.tick().sample(core.m_axis.tdata).until(core.m_axis.tvalid)
+            seen.append(beat)
+        seen.extend(context.get(flag) for flag in (learn.halted, load.refused))
+
+    seen, simulator = [], Simulator(core)
+    simulator.add_clock(1e-6)
+    simulator.add_testbench(bench)
+    simulator.run_until(3000e-6)
+    assert seen == [*core.packing.expected(model.network.scores(question))[0], 1, 1]
+
+
 def test_verilog_and_sim_take_learn(tmp_path):
     model = plain_model(CASES[0][0](0))
     model.save(path := tmp_path / "model.json")
@@ -81,14 +123,20 @@ def test_verilog_and_sim_take_learn(tmp_path):
 def test_a_written_learner_takes_a_model_that_was_learnt_from_scratch(tmp_path):
     dense_model = random_model(Shape.create(30, 3, [2]))
     outputs = tuple((Term(({1: 1}, {2: -1})),) for _ in range(3))
-    replace(dense_model, network=msgspec.structs.replace(dense_model.network, outputs=outputs)).save(tmp_path / "model.json")
+    replace(dense_model, network=msgspec.structs.replace(dense_model.network, outputs=outputs)).save(
+        tmp_path / "model.json"
+    )
     samples = random_samples(dense_model.network, 60)
-    write_table(tmp_path / "rows.csv", samples[:, 1:] // 4, np.array(dense_model.target.classes)[samples[:, 0]])
+    write_table(
+        tmp_path / "rows.csv", samples[:, 1:] // 4, np.array(dense_model.target.classes)[samples[:, 0]]
+    )
     pisigma("verilog", "model.json", "--learn", "--out", "rtl", cwd=tmp_path)
     pisigma("learn", "model.json", "rows.csv", "--from-scratch", "-o", "new.json", cwd=tmp_path)
     assert Model.load(tmp_path / "new.json").network.nonzero_weights > 128
     write_table(tmp_path / "few.csv", samples[:3, 1:])
-    assert pisigma_json("sim", "new.json", "few.csv", "--rtl", "rtl", "--load", cwd=tmp_path)["mismatches"] == 0
+    assert (
+        pisigma_json("sim", "new.json", "few.csv", "--rtl", "rtl", "--load", cwd=tmp_path)["mismatches"] == 0
+    )
 
 
 def test_the_learner_adds_at_most_a_thousand_luts():

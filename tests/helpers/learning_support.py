@@ -12,7 +12,11 @@ from pisigma.sim.virtual import VirtualBoard
 
 def random_samples(network, rows, seed=0):
     """Labelled by this network with other weights, so that there is something to learn."""
-    inputs, program, allowed = random_inputs(network, rows, seed), learning_program(network), network.arithmetic.weight_range
+    inputs, program, allowed = (
+        random_inputs(network, rows, seed),
+        learning_program(network),
+        network.arithmetic.weight_range,
+    )
     weights = np.random.default_rng(1000).integers(allowed.start, allowed.stop, len(program.weighted))
     scores = program.with_weights(weights).scores(inputs)
     labels = decide(scores) if network.classes else scores[:, 0].clip(-(2**15), 2**15 - 1)

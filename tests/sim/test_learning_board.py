@@ -148,11 +148,10 @@ def test_a_cut_load_halts_it_and_is_refused_whenever_it_comes():
     driver = Driver(board)
     image = driver.image_of(sparse_model(1))
     records, (first, steps) = image.format.bursts(image.program)
-    for seed in range(20):
+    for seed in range(6):
         chip, _ = started(model, CONTROLS, random_samples(NETWORK, 20), board)
         chip.allow(NO_BUDGET)
         board.run(20_000 + 37 * seed)
-        # Its end is missing, so a stored row that went on in the spare bank would never finish.
         cut = [records, (first, [0] * len(steps))]
         with mock.patch.object(ImageFormat, "bursts", return_value=cut[seed % 2 :]):
             driver.load_spare(image)
