@@ -8,7 +8,6 @@ Accuracies come from the twin, or with --on-board from the virtual board, which 
 import itertools
 import subprocess
 from dataclasses import replace
-from functools import partial
 
 import msgspec
 import numpy as np
@@ -30,15 +29,14 @@ from pisigma.boards.driver import Driver
 from pisigma.boards.learning import BoardLearner
 from pisigma.hdl import Capacity
 from pisigma.hdl.assembly import Assembly
-from pisigma.hdl.flashable.layout import CoreLayout
-from pisigma.hdl.learner.sizes import estimate_cycles
+from pisigma.hdl.learner.sizes import cycle_estimator
 from pisigma.hdl.lib.synthesis import synthesise
 from pisigma.hdl.lib.verilog import to_verilog
 from pisigma.hdl.link.device import Device
 from pisigma.hdl.link.protocol import Identity
 from pisigma.hdl.options import CoreOptions
 from pisigma.model import Coded, decide
-from pisigma.model.learning import MEMBERS, learning_fill, learning_program
+from pisigma.model.learning import MEMBERS, learning_program
 from pisigma.sim.virtual import CLOCK_HZ, VirtualBoard
 from pisigma.trainer.data.dataset import Dataset
 from pisigma.trainer.job import Job
@@ -80,8 +78,7 @@ def on_board(model, lanes=1):
 
 def learn(model, samples, seed, trials, board, **options):
     """The network that is served in the end, and the seconds that it took."""
-    layout = CoreLayout(model.network, fill=learning_fill(model.network))
-    twin = Twin(model.network, partial(estimate_cycles, layout))
+    twin = Twin(model.network, cycle_estimator(model.network))
     learners = [twin, on_board(model)] if board else [twin]
     for learner in learners:
         learner.start(default_controls(model, samples, seed, **options), samples)

@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -186,12 +185,11 @@ def _boards(
 
 
 def _twins(model: "Model", count: int) -> "tuple[list[Learner], int, int]":
-    from ...hdl.flashable.layout import CoreLayout
-    from ...hdl.learner.sizes import estimate_cycles
-    from ...model.learning import MAX_ROWS, learning_fill
+    from ...hdl.learner.sizes import cycle_estimator
+    from ...model.learning import MAX_ROWS
     from ...trainer.learning.twin import Twin
 
-    count_cycles = partial(estimate_cycles, CoreLayout(model.network, fill=learning_fill(model.network)))
+    count_cycles = cycle_estimator(model.network)
     return [Twin(model.network, count_cycles) for _ in range(count)], MAX_ROWS, _TWIN_BOARD_HZ
 
 

@@ -137,7 +137,7 @@ class LearningCore(Wrapper):
         return quiet
 
     def _share_load(self, m: Module, engine: Engine, quiet: Value) -> None:
-        """The engine's reads would slow a row down, and its switch would wait for one, so it awaits `quiet`."""
+        """The engine waits for `quiet`: its reads would slow a row down, and a row its switch."""
         core, learn, user, shared = self.core, self.learn, self.load, self.core.load
         loads = wire(m, "user_loads", user.write | user.switch)
         uses = wire(m, "user_uses_port", loads | user.read if self.read_back else loads)

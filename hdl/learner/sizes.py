@@ -1,7 +1,12 @@
 """The learner's room and timing, worked out without Amaranth."""
 
-from ...model.learning import MAX_ROWS, MEMBERS, SPARE_ROWS
+from collections.abc import Callable
+
+from ...model import Network
+from ...model.learning import MAX_ROWS, MEMBERS, SPARE_ROWS, learning_fill
+from ...model.program import Capacity, Program
 from ..flashable.layout import CoreLayout
+from ..flashable.schedule import Schedule
 
 DEFAULT_ROWS = 512
 _CYCLES_A_STEP = 3
@@ -29,10 +34,14 @@ def worst_delay(layout: CoreLayout) -> int:
     return layout.latency + layout.cycles_per_row + _LABEL_CYCLES + 2 * _LEVEL_CYCLES
 
 
-def estimate_cycles(layout: CoreLayout, rows_scored: int, evaluations: int, passes: int) -> int:
-    """About how long the chip takes for the work that the twin has counted."""
-    feeding = _LABEL_CYCLES + len(layout.program.operands)
+def cycle_estimator(network: Network) -> Callable[[int, int, int], int]:
+    """About how long a board with DSP blocks and one lane takes for the work that the twin has counted."""
+    # A board's pace does not depend on its room.
+    board = Capacity(steps=1, classes=2)
+    program = Program(network, 1, board.settings, learning_fill(network))
+    schedule, feeding = Schedule.of(board, program), _LABEL_CYCLES + len(program.operands)
+    alone = feeding + schedule.latency(program)
     # Two stored rows are in flight at most.
-    row = max(layout.cycles_per_row, feeding, (feeding + layout.latency) // 2)
-    walking = (passes + MEMBERS) * len(layout.program.words) * layout.image.lane_stride * _CYCLES_A_STEP
-    return rows_scored * row + evaluations * (feeding + layout.latency) + walking
+    row = max(schedule.cycles_per_row(program), feeding, alone // 2)
+    walk = program.steps * _CYCLES_A_STEP
+    return lambda rows, evaluations, passes: rows * row + evaluations * alone + (passes + MEMBERS) * walk

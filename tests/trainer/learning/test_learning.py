@@ -28,7 +28,7 @@ def test_the_twins_loss_is_the_references_and_serving_only_improves(seed):
     samples = random_samples(network, int(rng.integers(1, 300)), seed)
     twin, controls = Twin(network), random_controls(network, samples, rng)
     twin.start(controls, samples)
-    program = learning_program(network)
+    program, network = learning_program(network), twin.serving()
     for generation in range(10):
         (status,) = run_until([twin], generation * MEMBERS)
         best = program.with_weights(twin.member(status.best))
