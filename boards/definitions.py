@@ -3,31 +3,51 @@
 from dataclasses import dataclass, replace
 
 from ..model import InputError
+from ..model.learning import MEMBERS
 from ..model.program import Capacity, ImageFormat
 from ..model.program.capacity import check_rows, power_of_two
+
+_BLOCK_BYTES = 2048
+# More would only lengthen a trial, and the path through the RAM.
+_MOST_POPULATION_BLOCKS = 32
 
 
 @dataclass(frozen=True)
 class BlockRam:
     """The RAM `blocks` that a part has left for its lanes, and the words by bits that each can be.
 
-    A learner takes `learner_blocks` of them, for what no other kind of RAM holds.
+    A learner's tables take `table_blocks`, and its ring and population more, unless there are `large_rams`.
     Where writes have a mask for each bit, `packs` says that the odd bits of many words can share a block.
     """
 
     blocks: int
     shapes: tuple[tuple[int, int], ...] = (4096, 4), (2048, 9), (1024, 18), (512, 36)
     packs: bool = False
-    learner_blocks: int = 0
+    table_blocks: int = 1
+    large_rams: bool = False
 
-    def steps(self, capacity: Capacity, lanes: int, learn: bool) -> int:
-        """The most that fit. Each lane holds its steps twice, and two rows of operands."""
+    def steps(self, capacity: Capacity, lanes: int, ring_words: int) -> int:
+        """The most that fit, beside a learner if there are `ring_words`."""
+        blocks = self.blocks - self.table_blocks * bool(ring_words)
+        if self.large_rams or not ring_words:
+            return self._steps_in(blocks, capacity, lanes)
+        blocks -= 2 * ring_words // _BLOCK_BYTES
+        return max(
+            min(
+                self._steps_in(blocks - population, capacity, lanes),
+                (population * _BLOCK_BYTES // MEMBERS // power_of_two(lanes) - check_rows(lanes)) * lanes,
+            )
+            for population in range(1, _MOST_POPULATION_BLOCKS + 1)
+        )
+
+    def _steps_in(self, blocks: int, capacity: Capacity, lanes: int) -> int:
+        """Each lane holds its steps twice, and two rows of operands."""
         bits = sum(ImageFormat(capacity).step_fields.values())
         operand_blocks = min(
             -(-2 * capacity.operands // words) * -(-capacity.operand_bits // width)
             for words, width in self.shapes
         )
-        blocks = (self.blocks - self.learner_blocks * learn) // lanes - operand_blocks
+        blocks = blocks // lanes - operand_blocks
         depth = max(
             words * (blocks * width // bits if self.packs else blocks // -(-bits // width))
             for words, width in self.shapes
@@ -43,8 +63,7 @@ class Board:
 
     `loader` is openFPGALoader's name for the board. Without `loads_ram`, the programmer is wired to the
     flash memory alone. `max_baud` is the limit of the board's USB bridge. A learner has a ring of
-    `ring_words`, if one fits, and `member_words` for each member, which may cut the capacity.
-    More lanes leave less of the `ram` for steps.
+    `ring_words`, if one fits. It and more lanes leave less of the `ram` for steps.
     """
 
     name: str
@@ -55,7 +74,6 @@ class Board:
     dsp: bool = True
     loads_ram: bool = True
     ring_words: int = 0
-    member_words: int = 0
     ram: BlockRam | None = None
 
     def capacities(self, learn: bool, lanes: int = 1) -> tuple[Capacity, int]:
@@ -64,14 +82,12 @@ class Board:
             raise InputError(
                 f"the {self.name} has no room for the learner; leave out --learn, or use an icebreaker"
             )
-        capacity, steps = self.capacity, self.capacity.steps
-        if learn:
-            steps = min(steps, (self.member_words // power_of_two(lanes) - check_rows(lanes)) * lanes)
+        capacity, steps, ring_words = self.capacity, self.capacity.steps, self.ring_words * learn
         if self.ram:
-            steps = min(steps, self.ram.steps(capacity, lanes, learn))
+            steps = min(steps, self.ram.steps(capacity, lanes, ring_words))
         if steps < 1:
             raise InputError(f"the {self.name} has too little RAM for {lanes} lanes; use fewer --lanes")
-        return replace(capacity, steps=steps), self.ring_words * learn
+        return replace(capacity, steps=steps), ring_words
 
 
 _ULX3S = Board(
@@ -79,20 +95,18 @@ _ULX3S = Board(
     platform="amaranth_boards.ulx3s:ULX3S_12F_Platform",
     loader="ulx3s",
     capacity=Capacity(steps=32_766, operands=512, classes=64, terms=32, input_bits=16),
-    ram=BlockRam(52, learner_blocks=33),
+    ram=BlockRam(52),
     max_baud=3_000_000,
     ring_words=1 << 14,
-    member_words=1 << 12,
 )
 _ARTY = Board(
     name="arty-a7",
     platform="amaranth_boards.arty_a7:ArtyA7_35Platform",
     loader="arty_a7_35t",
     capacity=_ULX3S.capacity,
-    ram=BlockRam(92, learner_blocks=65),
+    ram=BlockRam(92),
     max_baud=12_000_000,
     ring_words=1 << 15,
-    member_words=1 << 13,
 )
 
 BOARDS = {
@@ -103,11 +117,10 @@ BOARDS = {
             platform="amaranth_boards.icebreaker:ICEBreakerPlatform",
             loader="ice40_generic",
             capacity=Capacity(steps=2_302, operands=256, classes=32, terms=16, input_bits=16),
-            ram=BlockRam(24, ((256, 16), (512, 8)), packs=True, learner_blocks=3),
+            ram=BlockRam(24, ((256, 16), (512, 8)), packs=True, table_blocks=3, large_rams=True),
             max_baud=12_000_000,
             loads_ram=False,
             ring_words=1 << 14,
-            member_words=1 << 12,
         ),
         Board(
             name="icestick",
@@ -123,10 +136,9 @@ BOARDS = {
             platform="amaranth_boards.tang_nano_9k:TangNano9kPlatform",
             loader="tangnano9k",
             capacity=Capacity(steps=8_190, operands=256, classes=32, terms=16, input_bits=16),
-            ram=BlockRam(23, learner_blocks=17),
+            ram=BlockRam(23),
             max_baud=3_000_000,
             ring_words=1 << 13,
-            member_words=1 << 11,
         ),
         _ULX3S,
         *(
@@ -134,7 +146,7 @@ BOARDS = {
                 _ULX3S,
                 name=f"ulx3s-{size}f",
                 platform=f"amaranth_boards.ulx3s:ULX3S_{size}F_Platform",
-                ram=BlockRam(blocks, learner_blocks=33),
+                ram=BlockRam(blocks),
             )
             for size, blocks in [(25, 52), (45, 104), (85, 204)]
         ),
