@@ -40,7 +40,7 @@ class Twin:
             for step in self._program.weighted
             if (place := step.place)
         ]
-        self._places = np.ravel_multi_index(tuple(np.transpose(places)), weights.shape)
+        self._places = np.arange(weights.size).reshape(weights.shape)[tuple(np.transpose(places))]
         self._genes = gene_rows(kernel.TRIAL + 1, weights.size)
         self._genes[SERVING, : weights.size] = weights.ravel()
 
