@@ -16,22 +16,20 @@ _MOST_POPULATION_BLOCKS = 32
 class BlockRam:
     """The RAM `blocks` that a part has left for its lanes, and the words by bits that each can be.
 
-    A learner's tables take `table_blocks`, and its ring and population more, unless there are `large_rams`.
+    A learner's ring and population take some of them, unless the part has `large_rams` for those.
     Where writes have a mask for each bit, `packs` says that the odd bits of many words can share a block.
     """
 
     blocks: int
     shapes: tuple[tuple[int, int], ...] = (4096, 4), (2048, 9), (1024, 18), (512, 36)
     packs: bool = False
-    table_blocks: int = 1
     large_rams: bool = False
 
     def steps(self, capacity: Capacity, lanes: int, ring_words: int) -> int:
         """The most that fit, beside a learner if there are `ring_words`."""
-        blocks = self.blocks - self.table_blocks * bool(ring_words)
         if self.large_rams or not ring_words:
-            return self._steps_in(blocks, capacity, lanes)
-        blocks -= 2 * ring_words // _BLOCK_BYTES
+            return self._steps_in(self.blocks, capacity, lanes)
+        blocks = self.blocks - 2 * ring_words // _BLOCK_BYTES
         return max(
             min(
                 self._steps_in(blocks - population, capacity, lanes),
@@ -117,7 +115,7 @@ BOARDS = {
             platform="amaranth_boards.icebreaker:ICEBreakerPlatform",
             loader="ice40_generic",
             capacity=Capacity(steps=2_302, operands=256, classes=32, terms=16, input_bits=16),
-            ram=BlockRam(24, ((256, 16), (512, 8)), packs=True, table_blocks=3, large_rams=True),
+            ram=BlockRam(24, ((256, 16), (512, 8)), packs=True, large_rams=True),
             max_baud=12_000_000,
             loads_ram=False,
             ring_words=1 << 14,

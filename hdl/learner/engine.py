@@ -10,10 +10,10 @@ from amaranth.lib.wiring import In, Out
 from ...model.learning import DRAW_BITS, LOSS_BITS, MEMBERS, STATUS, next_draw
 from ...model.program import ImageFormat
 from ..flashable.banks import load_port
-from ..lib.arithmetic import NO_COLLISIONS, counter, exceeds, register, wire
+from ..lib.arithmetic import counter, exceeds, register, wire
 from .genes import Walk, crosses, moved_by, mutation_step, random_weight
 from .ports import CONTROL_PORT, LOSS_PORT, WINDOW_PORT, member_port
-from .ram import SinglePortRam
+from .ram import SinglePortRam, table_attributes
 
 # The place of the serving weights' loss, after the members'.
 _SERVING = MEMBERS
@@ -122,7 +122,7 @@ class Engine(wiring.Component):
     def _hold_losses(self, m: Module) -> None:
         """Once `settled`, `beaten` says that the loss just added up is no better than that of `rival`."""
         m.submodules.losses = losses = Memory(
-            shape=LOSS_BITS, depth=MEMBERS + 1, init=[], attrs=NO_COLLISIONS
+            shape=LOSS_BITS, depth=MEMBERS + 1, init=[], attrs=table_attributes(self._image.capacity)
         )
         read, self.store = losses.read_port(), losses.write_port()
         self.rival = counter(_SERVING, "rival")

@@ -12,6 +12,7 @@ from ...model.program import Capacity
 from ..lib.arithmetic import counter, delayed, register, wire
 from ..lib.streams import axi_stream
 from .ports import CONTROL_PORT, LOSS_PORT, label_port
+from .ram import table_attributes
 
 
 class Fitness(wiring.Component):
@@ -41,9 +42,11 @@ class Fitness(wiring.Component):
         level, leveled, leveling = self._level(m, gap, delayed(m, "row_ended", ends_row))
         m.d.comb += scores.tready.eq(has_label & ~(scores.tlast & leveling))
 
-        # One block RAM is cheaper than a multiplier.
+        # A table is cheaper than a multiplier.
         table = [level_loss(value) for value in range(1 << LEVEL_BITS)]
-        m.submodules.squares = squares = Memory(shape=ROW_LOSS_BITS, depth=len(table), init=table)
+        m.submodules.squares = squares = Memory(
+            shape=ROW_LOSS_BITS, depth=len(table), init=table, attrs=table_attributes(self._capacity)
+        )
         square = squares.read_port()
         squared = delayed(m, "squared", leveled)
         loss = register(LOSS_BITS, "loss")

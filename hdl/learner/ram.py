@@ -1,4 +1,4 @@
-"""The learner's two large memories."""
+"""The learner's memories."""
 
 from typing import Any
 
@@ -7,7 +7,14 @@ from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from ...model.program import Capacity
+from ..lib.arithmetic import NO_COLLISIONS
 from ..lib.large_rams import NAME
+
+
+def table_attributes(capacity: Capacity) -> dict[str, Any]:
+    """For a small table. A board has logic to spare, and needs its RAM blocks for steps."""
+    return NO_COLLISIONS if capacity.arithmetic else {"ram_style": "registers"}
 
 
 class SinglePortRam(wiring.Component):
