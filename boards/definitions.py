@@ -3,31 +3,49 @@
 from dataclasses import dataclass, replace
 
 from ..model import InputError
+from ..model.learning import MEMBERS
 from ..model.program import Capacity, ImageFormat
-from ..model.program.capacity import check_rows
+from ..model.program.capacity import check_rows, power_of_two
+
+_BLOCK_BYTES = 2048
+# More would only lengthen a trial, and the path through the RAM.
+_MOST_POPULATION_BLOCKS = 32
 
 
 @dataclass(frozen=True)
 class BlockRam:
     """The RAM `blocks` that a part has left for its lanes, and the words by bits that each can be.
 
-    A learner takes `learner_blocks` of them.
+    A learner's ring and population take some of them, unless the part has `large_rams` for those.
     Where writes have a mask for each bit, `packs` says that the odd bits of many words can share a block.
     """
 
     blocks: int
     shapes: tuple[tuple[int, int], ...] = (4096, 4), (2048, 9), (1024, 18), (512, 36)
     packs: bool = False
-    learner_blocks: int = 0
+    large_rams: bool = False
 
-    def steps(self, capacity: Capacity, lanes: int, learn: bool) -> int:
-        """The most that fit. Each lane holds its steps twice, and two rows of operands."""
+    def steps(self, capacity: Capacity, lanes: int, ring_words: int) -> int:
+        """The most that fit, beside a learner if there are `ring_words`."""
+        if self.large_rams or not ring_words:
+            return self._steps_in(self.blocks, capacity, lanes)
+        blocks = self.blocks - 2 * ring_words // _BLOCK_BYTES
+        return max(
+            min(
+                self._steps_in(blocks - population, capacity, lanes),
+                (population * _BLOCK_BYTES // MEMBERS // power_of_two(lanes) - check_rows(lanes)) * lanes,
+            )
+            for population in range(1, _MOST_POPULATION_BLOCKS + 1)
+        )
+
+    def _steps_in(self, blocks: int, capacity: Capacity, lanes: int) -> int:
+        """Each lane holds its steps twice, and two rows of operands."""
         bits = sum(ImageFormat(capacity).step_fields.values())
         operand_blocks = min(
             -(-2 * capacity.operands // words) * -(-capacity.operand_bits // width)
             for words, width in self.shapes
         )
-        blocks = (self.blocks - self.learner_blocks * learn) // lanes - operand_blocks
+        blocks = blocks // lanes - operand_blocks
         depth = max(
             words * (blocks * width // bits if self.packs else blocks // -(-bits // width))
             for words, width in self.shapes
@@ -43,8 +61,7 @@ class Board:
 
     `loader` is openFPGALoader's name for the board. Without `loads_ram`, the programmer is wired to the
     flash memory alone. `max_baud` is the limit of the board's USB bridge. A learner has a ring of
-    `ring_words`, if one fits, and may cut the capacity to `learning_steps` and `learning_input_bits`.
-    More lanes leave less of the `ram` for steps.
+    `ring_words`, if one fits. It and more lanes leave less of the `ram` for steps.
     """
 
     name: str
@@ -55,8 +72,6 @@ class Board:
     dsp: bool = True
     loads_ram: bool = True
     ring_words: int = 0
-    learning_steps: int | None = None
-    learning_input_bits: int | None = None
     ram: BlockRam | None = None
 
     def capacities(self, learn: bool, lanes: int = 1) -> tuple[Capacity, int]:
@@ -65,15 +80,12 @@ class Board:
             raise InputError(
                 f"the {self.name} has no room for the learner; leave out --learn, or use an icebreaker"
             )
-        capacity, steps = self.capacity, self.capacity.steps
-        if learn:
-            capacity = replace(capacity, input_bits=self.learning_input_bits or capacity.input_bits)
-            steps = self.learning_steps or steps
+        capacity, steps, ring_words = self.capacity, self.capacity.steps, self.ring_words * learn
         if self.ram:
-            steps = min(steps, self.ram.steps(capacity, lanes, learn))
+            steps = min(steps, self.ram.steps(capacity, lanes, ring_words))
         if steps < 1:
             raise InputError(f"the {self.name} has too little RAM for {lanes} lanes; use fewer --lanes")
-        return replace(capacity, steps=steps), self.ring_words * learn
+        return replace(capacity, steps=steps), ring_words
 
 
 _ULX3S = Board(
@@ -84,7 +96,6 @@ _ULX3S = Board(
     ram=BlockRam(52),
     max_baud=3_000_000,
     ring_words=1 << 14,
-    learning_steps=1_400,
 )
 _ARTY = Board(
     name="arty-a7",
@@ -94,7 +105,6 @@ _ARTY = Board(
     ram=BlockRam(92),
     max_baud=12_000_000,
     ring_words=1 << 15,
-    learning_steps=3_400,
 )
 
 BOARDS = {
@@ -105,8 +115,7 @@ BOARDS = {
             platform="amaranth_boards.icebreaker:ICEBreakerPlatform",
             loader="ice40_generic",
             capacity=Capacity(steps=2_302, operands=256, classes=32, terms=16, input_bits=16),
-            ram=BlockRam(24, ((256, 16), (512, 8)), packs=True, learner_blocks=1),
-            learning_input_bits=8,
+            ram=BlockRam(24, ((256, 16), (512, 8)), packs=True, large_rams=True),
             max_baud=12_000_000,
             loads_ram=False,
             ring_words=1 << 14,
@@ -128,7 +137,6 @@ BOARDS = {
             ram=BlockRam(23),
             max_baud=3_000_000,
             ring_words=1 << 13,
-            learning_steps=1_800,
         ),
         _ULX3S,
         *(

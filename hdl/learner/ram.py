@@ -1,23 +1,29 @@
-"""The learner's two large memories."""
+"""The learner's memories."""
 
 from typing import Any
 
-from amaranth import Elaboratable, Module, Signal
+from amaranth import Module
+from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
 
+from ...model.program import Capacity
+from ..lib.arithmetic import NO_COLLISIONS
 from ..lib.large_rams import NAME
 
 
-class SinglePortRam(Elaboratable):
-    """`read_data` is the word at `address` in the last cycle that had `read` and no `write`."""
+def table_attributes(capacity: Capacity) -> dict[str, Any]:
+    """For a small table. A board has logic to spare, and needs its RAM blocks for steps."""
+    return NO_COLLISIONS if capacity.arithmetic else {"ram_style": "registers"}
+
+
+class SinglePortRam(wiring.Component):
+    """A RAM whose `read_data` is the word at `address` in the last cycle that had `read` and no `write`."""
 
     def __init__(self, width: int, depth: int) -> None:
         self.depth = depth
-        self.address = Signal(range(depth))
-        self.write = Signal()
-        self.write_data = Signal(width)
-        self.read = Signal()
-        self.read_data = Signal(width)
+        writing = {"write": In(1), "write_data": In(width)}
+        super().__init__({"address": In(range(depth)), **writing, "read": In(1), "read_data": Out(width)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
