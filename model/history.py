@@ -28,8 +28,8 @@ class History(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """The record of a model's training.
 
     `settings` were given, and `chosen` are the options that give the same recipe without a search. `curves`
-    has each island's best loss for each row, at the `generations` listed. `encoding` says where that is not the
-    usual one.
+    has each island's best loss for each row, at the `generations` listed. `encoding` says where that is
+    not the usual one.
     """
 
     settings: dict[str, Setting] = {}

@@ -111,6 +111,8 @@ def as_options(settings: Mapping[str, Setting]) -> list[str]:
 
 def chosen_attempt(model: Model) -> Attempt | None:
     chosen = model.history.chosen
-    wanted = model.shape.orders, chosen.get("links"), chosen.get("max_weights")
+    wanted = chosen.get("links"), chosen.get("max_weights")
     tried = shapes_tried(model.history)
-    return next((one for one in tried if (one.orders, one.links, one.weights) == wanted), None)
+    alike = [one for one in tried if (one.links, one.weights) == wanted]
+    # Residual terms and pruning change a model's orders after the search.
+    return next((one for one in alike if one.orders == model.shape.orders), alike[0] if alike else None)

@@ -14,7 +14,6 @@ _DSP_PRODUCT_BITS = 11
 class Parts(NamedTuple):
     """What the core's LUTs grow with. Most are counted in bits."""
 
-    control: float
     addresses: float
     sums: float
     lane_trees: float
@@ -22,15 +21,13 @@ class Parts(NamedTuple):
     yosys_multipliers: float
     product: float
     serial_multiplier: float
-    keeps_sign: float
     argmax: float
-    inputs: float
     scaler: float
     ram_choice: float
 
 
 # A least-squares fit to the synthesis of random networks: `python benchmarks/area_estimates.py --fit`.
-_LUTS_EACH = Parts(60, 2, 1, 3, 1.1, 2.1, 5.5, 2, 12, 1.2, 2, 5, 0.7)
+_LUTS_EACH = Parts(2.39, 2.4, 4.37, 1.28, 1.54, 9.99, 1.45, 0.18, 5.67, 0.88)
 
 
 def flashable_estimate(layout: CoreLayout) -> Estimate:
@@ -48,7 +45,6 @@ def parts_of(layout: CoreLayout) -> Parts:
         _multipliers(layout),
     )
     return Parts(
-        control=1,
         addresses=image.addresses.bit_length() + capacity.operands.bit_length() + image.word_bits,
         sums=capacity.sum_bits,
         lane_trees=(image.lanes - 1) * (capacity.operand_bits + capacity.weight_bits),
@@ -56,9 +52,7 @@ def parts_of(layout: CoreLayout) -> Parts:
         yosys_multipliers=sum(a * b for a, b in multipliers if schedule.dsp and not _dsps(a, b)),
         product=multipliers[0][0],
         serial_multiplier=schedule.digit_bits and (1 + schedule.digit_bits) * multipliers[0][0],
-        keeps_sign=len(capacity.settings),
         argmax=capacity.score_bits * (capacity.outputs > 1),
-        inputs=capacity.operand_bits,
         scaler=capacity.scaler.offset_bits if capacity.scaler else 0,
         ram_choice=sum(choice_bits for _, choice_bits in _memories(layout)),
     )

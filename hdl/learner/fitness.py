@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...model.learning import LEVEL_BITS, LOSS_BITS, ROW_LOSS_BITS, level_loss
 from ...model.program import Capacity
+from ..flashable.layout import memory_width
 from ..lib.arithmetic import counter, delayed, register, wire
 from ..lib.streams import axi_stream
 from .ports import CONTROL_PORT, LOSS_PORT, label_port
@@ -44,8 +45,11 @@ class Fitness(wiring.Component):
 
         # A table is cheaper than a multiplier.
         table = [level_loss(value) for value in range(1 << LEVEL_BITS)]
+        # The columns that only fill the RAM repeat the low bits, or synthesis would take them out again.
+        width = memory_width(self._capacity, len(table), ROW_LOSS_BITS)
+        words = [(loss | loss << ROW_LOSS_BITS) % (1 << width) for loss in table]
         m.submodules.squares = squares = Memory(
-            shape=ROW_LOSS_BITS, depth=len(table), init=table, attrs=table_attributes(self._capacity)
+            shape=width, depth=len(table), init=words, attrs=table_attributes(self._capacity)
         )
         square = squares.read_port()
         squared = delayed(m, "squared", leveled)
@@ -56,7 +60,7 @@ class Fitness(wiring.Component):
             total.idle.eq(~self.awaits & ~leveling & ~squared),
         ]
         with m.If(squared):
-            m.d.sync += loss.eq(loss + square.data)
+            m.d.sync += loss.eq(loss + square.data[:ROW_LOSS_BITS])
         with m.If(total.clear):
             m.d.sync += loss.eq(0)
         return m

@@ -75,8 +75,11 @@ def test_a_long_tail_does_not_saturate(uniform, sign):
 def test_a_calibration_is_finer_than_its_adc_within_any_limit(uniform):
     adc, heat = uniform(0, 4095).round(), uniform(0, 50)
     table = {"adc": adc, "heat": heat}, 0.25 * adc + 1e-5 * adc**2 - 0.3 * heat
-    _, found, right = fitted(*table, **QUICK)
+    first, found, right = fitted(*table, **QUICK)
     assert np.sqrt(np.mean((found - right) ** 2)) < 0.3
+    again, found, _ = fitted(*table, **QUICK, like=first)
+    assert np.sqrt(np.mean((found - right) ** 2)) < 0.3
+    assert (again.target, again.network.arithmetic) == (first.target, first.network.arithmetic)
     small = fitted(*table, **QUICK, max_weights=12, input_bits=8)[0]
     assert small.network.nonzero_weights <= 12 and small.encoder.input_bits == 8
 
@@ -87,6 +90,8 @@ def test_cuts_on_a_12_bit_column_are_exact(cuts, bits):
     model, found, right = fitted({"adc": adc}, np.digitize(adc, cuts), rows=4096, **PINNED)
     assert np.array_equal(found, right)
     assert model.network.arithmetic.feature_bits == 8 and model.encoder.input_bits <= bits
+    again, found, _ = fitted({"adc": adc}, np.digitize(adc, cuts), rows=4096, like=model, **PINNED)
+    assert np.array_equal(found, right) and again.encoder == model.encoder
 
 
 def test_a_cut_on_a_16_bit_column_is_exact(uniform):

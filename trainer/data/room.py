@@ -47,6 +47,11 @@ class Room:
         return min(core.capacity.steps for core in self.cores)
 
     @property
+    def dense_weights(self) -> int:
+        """So many fit one lane, even if none of them is zero."""
+        return min(core.capacity.steps - len(core.capacity.settings) for core in self.cores)
+
+    @property
     def operands(self) -> int:
         """Those that features can take, the constant one among them."""
         return min(core.capacity.operands for core in self.cores) - 1
@@ -64,6 +69,11 @@ class Room:
         """About how many weights must go. It is 0 once the steps and the operands fit every core."""
         programs = [(own, Program(network, lanes, own.settings, fill)) for own, lanes, fill in self.cores]
         return max(max(p.steps - own.steps, len(p.operands) + 1 - own.operands, 0) for own, p in programs)
+
+    def holds(self, network: Network) -> bool:
+        return not any(
+            own.faults(Program(network, lanes, own.settings, fill)) for own, lanes, fill in self.cores
+        )
 
     def check(self, shape: Shape) -> None:
         """Refuse a shape that no pruning makes fit. Each unit needs a bias and one more weight."""

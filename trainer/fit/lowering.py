@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from ...model import DenseNetwork, Encoder, Model, Network
 from ...model.features import Flag, One, Scaled, Threshold
 from ...model.network import Term
-from ...model.program import Program
 from ..job import Job
 
 
@@ -32,8 +31,8 @@ def on_all_inputs(network: DenseNetwork, inputs: Sequence[int], encoder: Encoder
 
 
 def fits_job(model: Model, job: Job) -> bool:
-    """Whether the model is within the run's `max_weights` and its board's capacity."""
+    """Whether the model is within the run's `max_weights`, and fits every core that it is for."""
     network, most = model.without_unread_columns().network, job.settings.max_weights
-    if job.capacity and job.capacity.faults(Program(network, job.lanes, job.capacity.settings, job.fill)):
+    if job.room and not job.room.holds(model.network if job.room.keeps_inputs else network):
         return False
     return not most or network.shape.weights <= most

@@ -30,7 +30,8 @@ _FINER_BITS = 3
 def with_residual_terms(job: Job, training_set: TrainingSet, model: Model) -> Model:
     """The model with further terms for as long as they clearly cut the held-out error.
 
-    Its network must have a feature for each of the training set's inputs, and then its thresholds.
+    Its network must have a feature for each of the training set's inputs, and then its thresholds. With
+    `--like`, the arithmetic and the target's scale and offset stay as they are.
     """
     if model.task.classifies or job.settings.orders != "auto" or training_set.rows < _FEWEST_ROWS:
         return model
@@ -42,7 +43,7 @@ def with_residual_terms(job: Job, training_set: TrainingSet, model: Model) -> Mo
     best = _rounds(job, model, examples, held)
     added = sum(term not in model.network.outputs[0] for term in best.network.outputs[0])
     note = counted(added, "residual term") if added else None
-    if added or model.history.encoding:
+    if (added or model.history.encoding) and not training_set.like:
         # The search may have spent many products on what a few shifted terms do better, also on new rows.
         blank = replace(model, network=structs.replace(model.network, outputs=((Term(({},)),),)))
         fresh = _rounds(job, blank, examples, held)
@@ -57,7 +58,8 @@ def _rounds(job: Job, model: Model, examples: Examples, held: np.ndarray) -> Mod
     rng, arithmetic = job.stream("residual"), model.network.arithmetic
     for _ in range(_ROUNDS):
         coarse = model.network.arithmetic == arithmetic and model.network.nonzero_weights
-        longer = _extended(job, _finer(model, examples) if coarse else model, examples, held, rng)
+        finer = _finer(model, examples) if coarse and job.settings.like is None else model
+        longer = _extended(job, finer, examples, held, rng)
         if longer is None or _error(longer, examples) > _LEFT * _error(model, examples):
             break
         model = longer
@@ -101,7 +103,8 @@ def _extended(
 ) -> Model | None:
     """The model and the small network that best fits what it leaves, if there is one that does."""
     left = _left(model, examples)
-    left -= examples.mean(left)
+    is_free = job.settings.like is None
+    left -= examples.mean(left) * is_free
     if not (spread := math.sqrt(examples.mean(left**2))):
         return None
     network = model.network
@@ -119,14 +122,14 @@ def _extended(
     for shape in sorted(merits, key=merits.__getitem__):
         descent, fitted = _fit(shape, own, rng)
         step, wanted = score_scale(shape, spread), choose_gain(fitted, own)
-        if not network.nonzero_weights:
+        if is_free and not network.nonzero_weights:
             model = replace(model, target=structs.replace(model.target, scale=step * wanted))
         shift = min(max(math.floor(math.log2(model.target.scale / (step * wanted))), 0), MAX_SHIFT)
         gain, steps = model.target.scale / step / 2**shift, steps_for(len(own), shape.weights) // 3
         small = on_all_inputs(quantise(descent, fitted, gain, steps, _DECAY), inputs, model.encoder)
         longer = replace(model, network=_joined(network, small, shift))
         if fits_job(longer, job):
-            offset = longer.target.offset + examples.mean(_left(longer, examples))
+            offset = longer.target.offset + examples.mean(_left(longer, examples)) * is_free
             return replace(longer, target=structs.replace(longer.target, offset=offset))
     return None
 

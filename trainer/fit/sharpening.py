@@ -31,11 +31,15 @@ def sharpened(job: Job, training_set: TrainingSet, model: Model, data: Dataset) 
     """The model with sharper cuts, if those clearly mend its errors on the training rows."""
     examples, rows = training_set.searched.sample(_ROWS)
     scored = _Scored(examples, data.take(training_set.searched_rows[rows]), training_set)
+    if training_set.like:
+        # Its encoding stays, so only thresholds that already have a low byte can move.
+        has_low_byte = model.encoder.input_bits == model.network.arithmetic.feature_bits + HIGH_BYTE_SHIFT
+        return _with_fine_thresholds(scored, model) if has_low_byte else model
     model = _with_moved_edges(scored, model)
     if job.settings.input_bits or model.encoder.input_bits != 8:
         return model
-    wide = _with_fine_thresholds(scored, model)
-    return wide if wide is not model and fits_job(wide, job) else model
+    wide = _with_fine_thresholds(scored, widened := _widened(model))
+    return wide if wide is not widened and fits_job(wide, job) else model
 
 
 class _Scored:
@@ -97,12 +101,12 @@ def _with_moved_edges(scored: _Scored, model: Model) -> Model:
 
 
 def _with_fine_thresholds(scored: _Scored, model: Model) -> Model:
-    """Thresholds compare 16-bit inputs, whose high bytes are the other features."""
+    """The model's thresholds must compare 16-bit inputs, whose high bytes are the other features."""
     features = model.network.features
     cuts = [number for number in model.network.read_features if isinstance(features[number], Threshold)]
     if not 0 < len(cuts) <= _MAX_CUTS:
         return model
-    wide, examples, reach = _widened(model), scored.examples, _REACH << HIGH_BYTE_SHIFT
+    wide, examples, reach = model, scored.examples, _REACH << HIGH_BYTE_SHIFT
     inputs, bounds = scored.inputs(wide), wide.network.input_range
     before = scored.errors(wide, inputs)
     nat = 1 if model.task.classifies else max(before.mean(), 1e-12)

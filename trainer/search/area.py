@@ -95,20 +95,16 @@ class AreaSearch:
 
     def features(self, recipe: AreaHyperparameters) -> int:
         """The most inputs and links that it may read. An `InputError` says why there is no room for any."""
-        capacity, max_weights = self.job.capacity, self.job.settings.max_weights
+        room, max_weights = self.job.room, self.job.settings.max_weights
         shape = recipe.shape(self.rows.training_set.template, [Link(0, 0)] * recipe.links)
         units, features = shape.outputs * shape.units, shape.fan_in - 1
         if max_weights:
             if max_weights < 2 * units:
                 raise InputError(f"max_weights must be at least {2 * units:,} for these classes and orders")
             features = min(features, max_weights // units - 1)
-        if capacity:
-            features = min(
-                features,
-                capacity.weights // units - 1,
-                capacity.inputs if shape.inputs > capacity.inputs else features,
-            )
-            capacity.check(replace(shape, inputs=1, links=shape.links[: max(features - 1, 0)], flags=()))
+        if room:
+            features = min(features, room.dense_weights // units - 1, room.operands - 1)
+            room.check(replace(shape, inputs=1, links=shape.links[: max(features - 1, 0)], flags=()))
         return features
 
     def work(self, recipe: AreaHyperparameters, split: int | None, sweeps: int) -> float:

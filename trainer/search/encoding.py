@@ -63,7 +63,7 @@ def best_encoding(
     job: Job, data: Dataset | None, usual: TrainingSet, examples: Examples | None, only_flags: bool = False
 ) -> tuple[TrainingSet, Examples | None, tuple[str, ...]]:
     """What `begin` gave, in the best encoding, and what is unusual about that. Only rank 0 has the rows."""
-    if not _adapts(job, usual) or not usual.folds.any() or usual.rows < _TOO_FEW_ROWS:
+    if usual.like or not _adapts(job, usual) or not usual.folds.any() or usual.rows < _TOO_FEW_ROWS:
         return usual, examples, ()
 
     def search(_: None) -> bytes:
@@ -92,7 +92,7 @@ def finished(
     if not _adapts(job, training_set):
         return model
     chosen = model.history.chosen
-    if model.encoder.input_bits != (job.settings.input_bits or 8):
+    if not training_set.like and model.encoder.input_bits != (job.settings.input_bits or 8):
         chosen = chosen | {"input_bits": model.encoder.input_bits}
     model = replace(model, history=structs.replace(model.history, chosen=chosen, encoding=notes))
 
@@ -110,7 +110,7 @@ def finished(
 
 
 def _adapts(job: Job, training_set: TrainingSet) -> bool:
-    fixed = job.usual_encoding or training_set.like or job.settings.preset.textbook
+    fixed = job.usual_encoding or job.settings.preset.textbook
     return not (fixed or isinstance(training_set.split, FirstReleaseSplit))
 
 
