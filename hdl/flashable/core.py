@@ -19,10 +19,8 @@ from .layout import CoreLayout
 _BUFFERED_ROWS, _PIPELINE_WORDS = 2, 13
 
 # What a learner needs. `use_spare` runs rows on the spare bank, and may change only while the core is
-# `drained`. While `trusted`, a switch skips the check. `between_rows` is high until a row has begun.
-TRIAL_PORT = wiring.Signature(
-    {"use_spare": Out(1), "trusted": Out(1), "drained": In(1), "between_rows": In(1)}
-)
+# `drained`. While `trusted`, a switch skips the check.
+TRIAL_PORT = wiring.Signature({"use_spare": Out(1), "trusted": Out(1), "drained": In(1)})
 
 
 class FlashableCore(Core):
@@ -89,7 +87,7 @@ class FlashableCore(Core):
         if "trial" in members:
             trial = self.trial
             m.d.comb += [banks.use_spare.eq(trial.use_spare), banks.trusted.eq(trial.trusted)]
-            m.d.comb += [trial.drained.eq(banks.drained), trial.between_rows.eq(front_end.between_rows)]
+            m.d.comb += trial.drained.eq(banks.drained)
         return m
 
     def _count_made(self, m: Module, front_end: FrontEnd, rows_in: Value) -> Value:
