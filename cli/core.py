@@ -27,7 +27,7 @@ core_options = option_group(
     lanes_option,
     dsp_option,
     click.option(
-        "--bus", type=click.Choice(["plain", "axi-lite"]), default="plain", help="How weights are loaded."
+        "--bus", type=click.Choice(["plain", "axi-lite"]), default="plain", help="How a model is loaded."
     ),
     click.option("--raw-inputs", is_flag=True, help="Centre and scale integer columns inside the core."),
     learn_option,

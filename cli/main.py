@@ -21,7 +21,7 @@ COMMANDS = {
     "inspect": "Describe a model and estimate its hardware.",
     "verilog": "Write a model's core, testbench and data sheet.",
     "sim": "Check the Verilog against the software model.",
-    "export": "Write a model as a C header or a memory file.",
+    "export": "Write a model as a C header or a flashable core's image.",
     "build": "Make a bitstream for a board.",
     "program": "Send a bitstream to a board.",
     "board": "Run a virtual board.",

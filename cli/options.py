@@ -55,7 +55,7 @@ lanes_option = click.option(
     default=1,
     metavar="N",
     callback=_checked_lanes,
-    help="Units that the flashable core sums at once.",
+    help="Steps of the program that the flashable core takes in each cycle.",
 )
 dsp_option = click.option(
     "--no-dsp",

@@ -1,4 +1,4 @@
-"""`pisigma export`: a model as a C header, or its weights as a memory file."""
+"""`pisigma export`: a model as a C header, or as a flashable core's image."""
 
 from pathlib import Path
 
@@ -40,14 +40,15 @@ def command(
     dsp: bool,
     as_json: bool,
 ) -> None:
-    """Write a model as a C header or a memory file, to FILE or else to standard output.
+    """Write a model as a C header or a flashable core's image, to FILE or else to standard output.
 
-    With --mem, --lanes and --no-dsp describe the core that the image is for.
+    For a core that is already written, use --for. --mem is for the core that `pisigma verilog` would write
+    for MODEL itself, with these --lanes and --no-dsp.
 
     \b
     Examples:
       pisigma export model.json --c model.h
-      pisigma export model.json --for rtl weights.mem
+      pisigma export model.json --for rtl image.mem
     """
     from ...hdl.export.c_header import c_header
     from ...hdl.flashable.layout import memory_file

@@ -67,8 +67,8 @@ def command(
 ) -> None:
     """Check the Verilog's classes and scores against the software model, with cocotb.
 
-    It takes DATA's rows and extreme ones, with random stalls, a reset in mid-row and a load of other
-    weights. A difference exits with status 1.
+    It takes DATA's rows and extreme ones, with random stalls, a reset in mid-row, a cut image and a load of
+    other weights. A difference exits with status 1.
 
     \b
     Examples:
