@@ -33,11 +33,11 @@ class Options:
         "auto", str, "The terms' orders, such as 2 or 1,2,3; auto to search; ridge to grow 1,2,3,... in turn."
     )
     links: int | None = _option(
-        None, int, "Threshold inputs. Default: searched with auto orders, else none.", 0, limits.MAX_LINKS
+        None, int, "Threshold features. Default: searched with auto orders, else none.", 0, limits.MAX_LINKS
     )
     weight_bits: int | None = _option(None, int, f"Width of a weight. Default: {WEIGHT_BITS}.", 2, 8)
-    input_bits: int | None = _option(None, int, "Width of an input. Default: 8.", 1, 16)
-    max_weights: int | None = _option(None, int, "Store at most this many weights.", 2)
+    input_bits: int | None = _option(None, int, "Width of an input. Default: 8, or more if that pays.", 1, 16)
+    max_weights: int | None = _option(None, int, "Use at most this many weights, zeros included.", 2)
     max_luts: int | None = _option(None, int, "Train for a frozen core of at most this many LUT4s.", 1)
     like: "str | PathLike[str] | Model | None" = _option(
         None,
