@@ -25,7 +25,9 @@ def test_run_goes_from_a_table_to_verified_verilog(tmp_path):
     result = pisigma_json(
         "run", "train set.csv", "--test", "test set.csv", *QUICK, "--out", "the out", cwd=folder
     )
-    assert (result["rows"], result["mismatches"], result["cycles_per_row"]) == (89, 0, 3 * 3 * 14)
+    weights = Model.load(folder / "the out/model.json").network.nonzero_weights
+    assert (result["rows"], result["mismatches"]) == (89, 0)
+    assert weights <= result["cycles_per_row"] <= 1.1 * weights
     assert all((folder / name).stat().st_size for name in result["files"])
     assert {"model.json", "pisigma_core.v", "report.html"} <= {
         path.name for path in (folder / "the out").iterdir()
@@ -102,9 +104,9 @@ def test_every_help_text_has_an_example(command):
 
 def test_a_network_too_large_for_the_board_is_refused_before_training(tmp_path):
     done = pisigma(
-        "run", "digits", "--orders", "2,3", "--board", "icestick", "--out", tmp_path / "out", status=2
+        "run", "digits", "--orders", "1,2,2,2,3", "--board", "icestick", "--out", tmp_path / "out", status=2
     )
-    assert "--max-weights 1800" in done.stderr and not list(tmp_path.iterdir())
+    assert "5 terms (room for 4" in done.stderr and not list(tmp_path.iterdir())
 
 
 def test_training_goes_on_with_standard_error_closed(tmp_path):

@@ -1,6 +1,7 @@
 """The search for an encoding: the usual one, unless validation shows that another is clearly better."""
 
 import functools
+import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, msgpack, structs
 
-from ...model import Encoder, InputError, Link, Model, Shape
+from ...model import Encoder, InputError, Link, Model, Shape, file
 from ...model.task import log_probabilities
 from ...support.wording import listed
-from ..cluster.stopping import attempt, must_stop
+from ..cluster.stopping import must_stop
 from ..data.causes import near_pairs, over_decades, saturating, telling_gaps
 from ..data.dataset import Dataset
 from ..data.examples import Examples
@@ -96,17 +97,18 @@ def finished(
         chosen = chosen | {"input_bits": model.encoder.input_bits}
     model = replace(model, history=structs.replace(model.history, chosen=chosen, encoding=notes))
 
-    def finish() -> Model:
+    def finish(_: None) -> bytes:
         assert data is not None
-        precise = with_residual_terms(job, training_set, model)
-        return sharpened(job, training_set, precise, data)
+        better = sharpened(job, training_set, with_residual_terms(job, training_set, model), data)
+        return b"" if better == model else better.to_json().encode()
 
     if job.cut_short:
         return model
-    outcome = job.workers.share(job.workers.on_root(lambda: attempt(finish, job.stop, essential=False)))
-    better = outcome and outcome[0]
-    job.cut_short = not better
-    return better or model
+    # More generations give another model, which must be finished afresh.
+    name = f"finish {hashlib.sha256(model.to_json().encode()).hexdigest()[:16]}"
+    found = job.remembered(finish, {name: None}).get(name)
+    job.checkpoint.save()
+    return file.loads(found, Model) if found else model
 
 
 def _adapts(job: Job, training_set: TrainingSet) -> bool:

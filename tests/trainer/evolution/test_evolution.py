@@ -104,7 +104,7 @@ def test_dropping_trials_early_leaves_true_losses_that_never_rise():
         kept = island.members.losses.copy()
         evolution.measure(island)
         assert (kept <= before).all() and (kept == island.members.losses).all()
-    wrong = examples.errors(island.best(SHAPE).scores(examples.inputs)).sum()
+    wrong = SHAPE.task.errors(island.best(SHAPE).sparse().scores(examples.inputs), examples.labels).sum()
     assert island.loss == wrong * losses.LOSS_ONE < first
     assert np.abs(island.members.genes[:, : SHAPE.weights]).max() <= 31
 
