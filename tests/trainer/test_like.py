@@ -133,6 +133,20 @@ def test_a_capacity_asks_for_the_larger_core(digits):
     assert_same_core(first.model_, new, "1000")
 
 
+def test_a_chain_of_retrains_applies_a_capacity_factor_once(old_file, tmp_path):
+    shutil.copy(old_file, tmp_path / "model.json")
+    options = "--like=model.json", "--capacity=16x", "--orders=2,3", "-o", "model.json", *FLAGS
+    for _ in range(2):
+        pisigma("train", old_file.with_suffix(".csv"), *options, cwd=tmp_path)
+        assert_same_core(Model.load(old_file), Model.load(tmp_path / "model.json"), "16x")
+
+
+def test_more_terms_than_the_core_holds_are_refused(old_file, tmp_path):
+    options = "--like", old_file, "--orders", ",".join("1" * 17), *FLAGS
+    done = pisigma("train", old_file.with_suffix(".csv"), *options, cwd=tmp_path, status=2)
+    assert "17 terms (room for 16" in done.stderr
+
+
 @pytest.mark.parametrize("kind", [int, float, str])
 def test_a_class_that_the_new_rows_lack_keeps_its_output(digits, kind):
     x, y, first = digits

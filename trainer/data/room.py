@@ -21,7 +21,12 @@ class CoreRoom(NamedTuple):
 
 
 def cores_for(old: Model, asked: str | None, lanes: int, fill: Fill) -> list[CoreRoom]:
-    """The cores that `verilog --capacity asked` writes for `old`: the usual ones, and this one."""
+    """The cores that `verilog --capacity asked` writes for `old`: the usual ones, and this one.
+
+    A factor counted from the model that the core was written for. A retrain has stored what it came to.
+    """
+    if old.capacity and not any(asked_capacity(asked, 0, 0)):
+        asked = None
     forms: list[tuple[int, Fill]] = [(count, own) for count in _USUAL_LANES for own in ("none", "biases")]
     cores = []
     if (lanes, fill) not in forms:
@@ -86,5 +91,5 @@ class Room:
                 "give fewer --orders"
             )
         for capacity, lanes, fill in self.cores:
-            if not capacity.inputs:
+            if not capacity.inputs or len(shape.orders) > capacity.terms:
                 capacity.program(network, lanes, fill=fill)
