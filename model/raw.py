@@ -29,6 +29,11 @@ class Scaling(NamedTuple):
         """The least value that gives `encoded` or more."""
         return -((self.offset - (encoded << self.shift)) // self.gain)
 
+    def coarser(self, bits: int) -> "Scaling":
+        """The way to the input less its low `bits`, with the least gain that is exact."""
+        spare = min((self.gain & -self.gain).bit_length() - 1, self.shift + bits)
+        return Scaling(self.gain >> spare, self.offset >> spare, self.shift + bits - spare, self.reference)
+
 
 class RawPort:
     """A row as a core with raw inputs takes it: integer columns as they are, and other inputs encoded.

@@ -16,7 +16,7 @@ from ..hdl.lib.vectors import extreme_weights
 from ..hdl.lib.verilog import ports_of
 from ..hdl.options import CoreOptions
 from ..model import CheckError, InputError, Model, Network, Values
-from ..model.program import Program
+from ..model.program import Capacity, Program
 from ..support.files import write_atomically
 from ..support.progress import Progress, silent
 from .bench_setup import RECORD_FILE, SETUP_FILE, Beats, BenchSetup, Reload
@@ -54,10 +54,12 @@ class _Case(NamedTuple):
     expected: Beats
 
 
-def assemble_for(model: Model, options: CoreOptions, verilog: Path | None) -> Assembly:
+def assemble_for(
+    model: Model, options: CoreOptions, verilog: Path | None, capacity: Capacity | None = None
+) -> Assembly:
     """The core to compare `verilog` with. If the model can have no such core, the file fails its check."""
     try:
-        return Assembly(model, options)
+        return Assembly(model, options, capacity)
     except InputError as error:
         if verilog:
             raise CheckError(f"{verilog} was not written for this model: {error}") from None

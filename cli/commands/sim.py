@@ -76,7 +76,6 @@ def command(
       pisigma sim model.json test.csv --rtl rtl --waves check.fst
       pisigma sim retrained.json test.csv --rtl rtl --load
     """
-    from ...hdl.assembly import Assembly
     from ...hdl.header import layout_in
     from ...model import InputError, Model
     from ...sim.verify import assemble_for, verify_assembly
@@ -89,13 +88,18 @@ def command(
     model, verilog, capacity = Model.load(model_path), None, None
     if rtl:
         verilog, source, core = _written_core(rtl, core)
-        capacity = layout_in(source, model, str(verilog))[1].capacity if load else None
+        try:
+            capacity = layout_in(source, model, str(verilog))[1].capacity
+        except InputError:
+            # With nothing to load, the simulation shows whether the file is this model's.
+            if load:
+                raise
     if waves:
         check_output(waves, [model_path, data, verilog])
     table = read_for(model, data, reading, labelled=False)
     for note in table.notes:
         say(note)
-    assembly = Assembly(model, core, capacity) if load else assemble_for(model, core, verilog)
+    assembly = assemble_for(model, core, verilog, capacity)
     with progress() as report:
         verdict = verify_assembly(
             assembly,

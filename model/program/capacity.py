@@ -12,7 +12,6 @@ from ...support.errors import InputError, require_between
 from ..arithmetic import DSP_BITS, Arithmetic, input_range, signed_bits, sum_range
 from ..network import Network
 from ..raw import RawPort
-from .records import records_of
 from .steps import SETTINGS, Fill, Program
 
 CHECK_WORDS = 2
@@ -44,22 +43,22 @@ class Scaler:
     references: bool
 
     @classmethod
-    def of(cls, program: Program, raw: RawPort) -> Self:
-        """One that holds this program's scalings, and any that the trainer gives the same columns."""
-        records = records_of(program, raw)
-        gain_bits = max(_GAIN_BITS, *(record["gain"].bit_length() for record in records))
+    def of(cls, network: Network, raw: RawPort) -> Self:
+        """One that holds any feature of these inputs, and any scaling that the trainer gives the columns."""
+        scalings = [own.coarser(network.input_bits - network.arithmetic.feature_bits) for own in raw.scalings]
+        gain_bits = max(_GAIN_BITS, *(own.gain.bit_length() for own in scalings))
         return cls(
             port_bits=raw.width,
             signed=raw.signed,
             encoded_bits=raw.encoder.input_bits * raw.has_encoded_inputs,
             gain_bits=gain_bits,
-            offset_bits=max(raw.input_bits + gain_bits + 1, *(r["offset"].bit_length() + 1 for r in records)),
-            shift_bits=max(_SHIFT_BITS, *(record["shift"].bit_length() for record in records)),
-            references=any(record["reference"] for record in records),
+            offset_bits=max(raw.input_bits + gain_bits + 1, *(s.offset.bit_length() + 1 for s in scalings)),
+            shift_bits=max(_SHIFT_BITS, *(own.shift.bit_length() for own in scalings)),
+            references=any(own.reference is not None for own in scalings),
         )
 
-    def holds(self, program: Program, raw: RawPort) -> bool:
-        needed = Scaler.of(program, raw)
+    def holds(self, network: Network, raw: RawPort) -> bool:
+        needed = Scaler.of(network, raw)
         widths = "gain_bits", "offset_bits", "shift_bits", "references"
         return all(getattr(needed, name) <= getattr(self, name) for name in widths)
 
@@ -136,7 +135,7 @@ class Capacity:
             terms=max(power_of_two(max(map(len, network.outputs))), _FEWEST_TERMS),
             inputs=network.inputs,
             arithmetic=replace(network.arithmetic, keeps_sign=False),
-            scaler=raw and Scaler.of(program, raw),
+            scaler=raw and Scaler.of(network, raw),
         )
 
     @property
@@ -235,7 +234,7 @@ class Capacity:
             if name not in free and found[name] != value
         ]
         if (raw is None) != (self.scaler is None) or (
-            raw and self.scaler and not self.scaler.holds(program, raw)
+            raw and self.scaler and not self.scaler.holds(network, raw)
         ):
             others.append("a scaling that the core's front end cannot do")
         return others

@@ -50,11 +50,8 @@ def _raw(feature: Feature, network: Network, raw: RawPort) -> dict[str, int]:
         "reference": 0 if scaling.reference is None else scaling.reference + 1,
     }
     if isinstance(feature, Scaled):
-        return source | {
-            "gain": scaling.gain,
-            "offset": scaling.offset,
-            "shift": scaling.shift + feature.shift,
-        }
+        gain, offset, shift, _ = scaling.coarser(feature.shift)
+        return source | {"gain": gain, "offset": offset, "shift": shift}
     # No raw value lies beyond these ends, nor the difference of two.
     reach = 1 << raw.input_bits
     least = scaling.least(_encoded(feature, network)["least"])

@@ -21,7 +21,7 @@ from running import (
 from pisigma.hdl import weight_image
 from pisigma.hdl.assembly import Assembly
 from pisigma.hdl.options import CoreOptions
-from pisigma.model import Encoder, Link, Shape, Target
+from pisigma.model import DenseNetwork, Encoder, Link, Scaled, Shape, Target, Threshold
 from pisigma.sim.verify import verify_assembly
 
 SHAPE = Shape.create(3, 3, [2], links=[Link(0, 5)])
@@ -71,6 +71,38 @@ def test_a_later_model_loads_through_the_port(cores, tmp_path, model, core):
     model.save(tmp_path / "new.json")
     result = pisigma_json("sim", tmp_path / "new.json", "rows.csv", "--rtl", core, "--load", cwd=cores)
     assert (result["rows"], result["mismatches"]) == (8, 0)
+
+
+def test_a_raw_core_takes_a_model_whose_inputs_have_a_low_byte(cores, tmp_path):
+    features = *BUILT.network.features[:1], *(Scaled(place, 8) for place in range(3)), Threshold(0, 1300)
+    network = msgspec.structs.replace(BUILT.network, input_bits=16, features=features)
+    columns = [msgspec.structs.replace(c, centre=0.625, scale=1280.0) for c in BUILT.encoder.columns]
+    replace(BUILT, encoder=Encoder(16, tuple(columns)), network=network).save(tmp_path / "new.json")
+    write_table(tmp_path / "rows.csv", np.arange(-12, 12).reshape(8, 3))
+    result = pisigma_json("sim", "new.json", "rows.csv", "--rtl", cores / "raw", "--load", cwd=tmp_path)
+    assert result["mismatches"] == 0
+
+
+def test_a_raw_core_can_scale_a_column_that_its_own_model_only_compares(tmp_path):
+    network = random_network(Shape.create(3, 3, [2], links=[Link(0, 5)], input_bits=16))
+    weights = network.weights.copy()
+    weights[..., 1] = 0
+    for name, own in ("old", DenseNetwork(network.shape, weights).sparse()), ("new", network):
+        model = plain_model(own)
+        first, *others = model.encoder.columns
+        encoder = Encoder(16, (msgspec.structs.replace(first, scale=4096.0), *others))
+        replace(model, encoder=encoder).save(tmp_path / f"{name}.json")
+    pisigma("verilog", "old.json", "--out", "rtl", "--raw-inputs", cwd=tmp_path)
+    pisigma("export", "new.json", "--for", "rtl", cwd=tmp_path)
+
+
+def test_sim_checks_a_file_with_the_capacity_that_it_records(cores, tmp_path):
+    """`run --like` writes the earlier model's core around the new model."""
+    options, model = CoreOptions(capacity="16x"), with_shape(orders=(3, 4))
+    (tmp_path / "core.v").write_text(Assembly(model, options, options.layout(BUILT).capacity).verilog)
+    model.save(tmp_path / "new.json")
+    result = pisigma_json("sim", "new.json", cores / "rows.csv", "--rtl", "core.v", cwd=tmp_path)
+    assert result["mismatches"] == 0
 
 
 @pytest.mark.parametrize("seed", range(6))
