@@ -2,12 +2,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: .venv/demo.done
 	$(BIN)/pisigma run digits --out out
 
 test: .venv/test.done
+	$(BIN)/pytest -n auto --dist worksteal -m 'not thorough'
+
+test-all: .venv/test.done
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/test.done

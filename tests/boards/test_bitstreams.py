@@ -70,6 +70,7 @@ def test_the_icestick_fits_with_no_dsp(model_file, tmp_path):
     assert built["luts"] <= 1_280 and built["dsps"] == 0 and built["fmax_mhz"] >= built["clock_mhz"] == 12
 
 
+@pytest.mark.thorough
 def test_failed_timing_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(ICEStickPlatform, "default_clk_frequency", 230.4e6)
     tiny = Capacity(steps=16, classes=2, terms=1, input_bits=2, weight_bits=2)
@@ -88,6 +89,7 @@ def test_the_arty_gets_sources_marked_as_untested(model_file, tmp_path):
     subprocess.run(["iverilog", "-i", "-o", os.devnull, built["files"][0]], check=True)
 
 
+@pytest.mark.thorough
 def test_run_says_that_a_board_gets_the_flashable_core_whatever_was_trained_for(tmp_path):
     options = "--max-luts", 30, "--orders", 1, "--board", "arty-a7", "--out", tmp_path
     done = pisigma("run", "iris", *options)

@@ -129,6 +129,7 @@ def test_a_failed_run_leaves_the_earlier_files_as_one_set(tmp_path):
     assert set(out.iterdir()) == set(earlier) and (out / "model.json").read_bytes() == kept
 
 
+@pytest.mark.thorough
 def test_run_lists_the_boards_files_beside_its_own(tmp_path):
     result = pisigma_json("run", "iris", *QUICK, "--board", "arty-a7", "--out", tmp_path)
     assert sorted(result["files"]) == sorted(map(str, tmp_path.iterdir()))

@@ -295,6 +295,7 @@ def test_names_stay_text(others):
     assert "<script>" in Page(report_html(model, title="t")).text
 
 
+@pytest.mark.thorough
 def test_many_classes_and_inputs_stay_small_and_list_the_worst():
     model = model_of(1000, 100, (1,))
     inputs = random_inputs(model.network, 100)

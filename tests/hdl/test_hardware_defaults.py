@@ -139,13 +139,16 @@ def test_an_option_that_cannot_be_honoured_is_refused(tmp_path, arguments, optio
 # Tools that die
 
 
-def test_a_limit_on_file_sizes_ends_run_with_one_line(machine, tmp_path):
+def test_a_limit_on_file_sizes_ends_run_with_one_line(tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (12 * 1024, 12 * 1024))
 
     # Fill the WebAssembly runtime's cache first: an entry that is cut short would block it from then on.
-    pisigma("verilog", machine[0] / "model.json", "--out", tmp_path / "rtl")
-    done = pisigma("run", machine[0] / "train.csv", *QUICK, cwd=tmp_path, status=1, preexec_fn=limit)
+    counts_model(tmp_path)
+    pisigma("verilog", "model.json", "--out", "rtl", cwd=tmp_path)
+    # So too the kernels' cache.
+    pisigma("train", "iris", *QUICK, cwd=tmp_path)
+    done = pisigma("run", "iris", *QUICK, cwd=tmp_path, status=1, preexec_fn=limit)
     assert "File too large" in last_line(done) and "wasmtime" not in done.stderr
 
 

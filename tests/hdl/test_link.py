@@ -118,6 +118,7 @@ def test_shapes_at_the_edge_of_the_capacity(board, shape):
     assert_answers(driver, model, rows=4)
 
 
+@pytest.mark.thorough
 def test_lanes_change_no_answer():
     driver = Driver(VirtualBoard.create(lanes=3))
     for model in map(sparse_model, range(20)):

@@ -39,6 +39,7 @@ def experiment_with(data=None):
     return Experiment(Workers(1), 4, 0, data, lambda stage, done, total: None)
 
 
+@pytest.mark.thorough
 def test_parity_is_the_same_on_threads_and_ranks(tmp_path):
     alone = pisigma_json("reproduce", "parity", "--runs", 6, "--jobs", 1, cwd=tmp_path)
     assert alone == pisigma_json("reproduce", "parity", "--runs", 6, "--jobs", 3, cwd=tmp_path)
@@ -58,6 +59,7 @@ def test_a_study_prints_its_tables_even_for_one_run(tmp_path):
     assert (tmp_path / "out" / "numfont-bitmaps.svg").exists()
 
 
+@pytest.mark.thorough
 def test_our_default_comes_close_to_bayes_with_twelve_weights(tmp_path):
     rows = reproduce(tmp_path, "two-gaussians", "--runs", 1)[0]
     ours = rows["default, at most 12 weights"]
@@ -67,12 +69,14 @@ def test_our_default_comes_close_to_bayes_with_twelve_weights(tmp_path):
     assert 78 < rows["perceptron, 2 hidden units"]["mean"] < rows["Bayes rule"]["mean"]
 
 
+@pytest.mark.thorough
 def test_isolated_islands_do_worse(tmp_path):
     phis, topologies, *_ = reproduce(tmp_path, "migration", "--runs", 2)
     assert phis["0"]["mean"] > phis["0.1"]["mean"]
     assert list(topologies) == ["ring", "torus", "hypercube", "random"]
 
 
+@pytest.mark.thorough
 def test_higher_order_counts_each_networks_weights(tmp_path):
     gaussians, monk, cancer = reproduce(tmp_path, "higher-order", "--runs", 1)
     assert gaussians["full second-order (float)"]["weights"] == 6
@@ -81,6 +85,7 @@ def test_higher_order_counts_each_networks_weights(tmp_path):
     assert len(cancer) == 7 and all(row["mean"] > 88 for row in cancer.values())
 
 
+@pytest.mark.thorough
 def test_speedup_is_a_ratio_of_mean_times(tmp_path):
     result = on_two_ranks(tmp_path, "speedup", "--runs", "1")
     assert "Sonar is left out" in result["notes"][-1]

@@ -70,6 +70,7 @@ def test_the_default_solves_parity(bits, orders):
     assert PiSigmaClassifier(orders=orders, random_state=0).fit(x, y).score(x, y) == 1
 
 
+@pytest.mark.thorough
 def test_the_search_keeps_a_linear_problem_small_and_drops_idle_columns():
     x = np.random.default_rng(0).standard_normal((3000, 12))
     estimator = PiSigmaClassifier(random_state=0)
@@ -126,6 +127,7 @@ def test_any_input_width_trains(input_bits):
     assert held_out_score(estimator, x, x[:, 0] * x[:, 1] > 0, 500) == 1
 
 
+@pytest.mark.thorough
 def test_regression_calibrates_a_sensor():
     counts, heat = np.random.default_rng(0).uniform([0, -20], [4095, 80], (2000, 2)).T
     pressure = 900 + 0.05 * counts + 6e-6 * counts**2 - 1e-4 * counts * heat

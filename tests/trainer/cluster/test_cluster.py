@@ -88,6 +88,7 @@ def test_every_rank_gets_the_same_models(alone, ranks, tmp_path):
     assert [json.loads((tmp_path / str(rank)).read_text()) for rank in range(ranks)] == [alone] * ranks
 
 
+@pytest.mark.thorough
 def test_the_command_writes_the_same_file_after_a_search(tmp_path):
     options = "iris", "--orders", "2", "--islands", "3", "--seed", "9"
     run(train_command(0, *options, "--jobs", "2", "-o", "threads.json"), cwd=tmp_path)

@@ -79,6 +79,7 @@ def test_sparse_scores_equal_the_reference():
         assert np.array_equal(compiled(network)(inputs), network.scores(inputs)), seed
 
 
+@pytest.mark.thorough
 def test_a_cold_cache_gives_the_model_of_a_warm_one(tmp_path):
     options = "--orders=2", "--decay=2", "--jitter=0", "--method=gradient"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
@@ -136,6 +137,7 @@ def test_the_gradient_fit_sees_the_integer_model():
 
 
 @pytest.mark.parametrize("isa", [isa for isa in AVAILABLE if isa != ISA])
+@pytest.mark.thorough
 def test_the_other_instruction_sets(isa):
     command = [
         sys.executable,

@@ -118,6 +118,7 @@ def test_learn_wins_back_what_drift_cost_and_does_no_harm_without_it(task, measu
     assert after["still"] >= before["still"] - 0.01
 
 
+@pytest.mark.thorough
 def test_boards_give_the_twins_model_and_serve_it(classes, tmp_path):
     def learnt(name, *options):
         common = "model.json", "moved.csv", "--rows", 40, "--trials", 300, "--seed", 3
@@ -158,6 +159,7 @@ def test_what_cannot_work_is_refused(classes, tmp_path):
     assert "no room" in pisigma("build", "--board", "icestick", "--learn", "--out", tmp_path, status=2).stderr
 
 
+@pytest.mark.thorough
 def test_the_drift_example_recovers_and_draws_it(tmp_path, capsys):
     runpy.run_path(str(ROOT / "examples/drift.py"))["main"](tmp_path / "drift.png")
     lines = [line for line in capsys.readouterr().out.splitlines() if line.endswith("%")]

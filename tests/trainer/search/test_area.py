@@ -47,12 +47,14 @@ def test_a_budget_holds_after_synthesis_and_the_netlist_answers(tmp_path):
     assert (verdict.rows, verdict.mismatches, verdict.cycles_per_row) == (178, 0, 1)
 
 
+@pytest.mark.thorough
 def test_the_search_finds_a_curved_boundary_in_few_luts():
     fitted = PiSigmaClassifier(max_luts=40, random_state=0).fit(*ring(250, 0))
     assert fitted.score(*ring(2000, 1)) > 0.85
     assert frozen(fitted.model_).luts <= 40
 
 
+@pytest.mark.thorough
 def test_regression_buys_precision_with_luts():
     x = np.random.default_rng(0).integers(0, 4096, (1200, 2))
     y = x[:, 0] * (1 + x[:, 1] / 8000)
@@ -71,6 +73,7 @@ def test_given_options_hold():
     assert shape.weights <= 12
 
 
+@pytest.mark.thorough
 def test_a_finished_run_leaves_all_of_its_work_in_the_checkpoint(tmp_path):
     for name in "first", "second":
         done = pisigma("train", "iris", "--max-luts=30", "--checkpoint=run.ckpt", "-o", name, cwd=tmp_path)
@@ -78,6 +81,7 @@ def test_a_finished_run_leaves_all_of_its_work_in_the_checkpoint(tmp_path):
     assert (tmp_path / "first").read_text() == (tmp_path / "second").read_text()
 
 
+@pytest.mark.thorough
 def test_categories_and_any_number_of_ranks_give_one_model(tmp_path):
     rng = np.random.default_rng(0)
     rows = zip(rng.choice(["red", "green", "blue"], 120), rng.standard_normal(120).round(2), strict=True)
