@@ -137,7 +137,7 @@ class Datapath(wiring.Component):
         control = Cat(Mux(issue, kind, 0), issue)
         for stage in range(3 + schedule.tree_cycles):
             control = delayed(m, f"control_{stage}", control)
-        kind, valid = control[:KIND_BITS], control[KIND_BITS]
+        kind, valid = Value.cast(control[:KIND_BITS]), control[KIND_BITS]
         total, added = register(signed(schedule.capacity.sum_bits), "sum"), self._tree(m, "own", own)
         starts_unit = Signal(init=1)
         if early:
