@@ -84,7 +84,7 @@ def test_a_calibration_is_finer_than_its_adc_within_any_limit(uniform):
     assert small.network.nonzero_weights <= 12 and small.encoder.input_bits == 8
 
 
-@pytest.mark.parametrize("cuts, bits", [([2050], 8), ([700, 2050, 3333], 16)])
+@pytest.mark.parametrize("cuts, bits", [([2050], 8), ([700, 2050, 3333], 16), ([150, 2050, 3990], 16)])
 def test_cuts_on_a_12_bit_column_are_exact(cuts, bits):
     adc = np.append(np.random.default_rng(0).permutation(4096), np.arange(4096))
     model, found, right = fitted({"adc": adc}, np.digitize(adc, cuts), rows=4096, **PINNED)

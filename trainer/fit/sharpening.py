@@ -139,7 +139,7 @@ def _best_gap(
     places: np.ndarray, changes: np.ndarray, low: float, high: float, present: float
 ) -> tuple[float, float]:
     """The stretch, from `low` to `high`, where the sum of the `changes` at or below it is least."""
-    distinct, which = np.unique(places, return_inverse=True)
+    distinct, which = np.unique(places.astype(float), return_inverse=True)
     sums = np.bincount(which, changes)
     ends, totals = np.r_[low, distinct[sums != 0], high], np.r_[0, sums[sums != 0].cumsum()]
     totals[np.diff(ends) <= 0] = np.inf
