@@ -53,7 +53,10 @@ def compiled(network: Network) -> Callable[[np.ndarray], np.ndarray]:
     from ..kernels.lanes import BLOCK
     from ..kernels.packing import aligned_zeros, densely, gene_rows, pack
 
-    layout, weights = densely(network)
+    # A network never changes, and spreading out its weights takes as long as scoring thousands of rows.
+    if "for_kernels" not in vars(network):
+        vars(network)["for_kernels"] = densely(network)
+    layout, weights = vars(network)["for_kernels"]
     genes, starts = gene_rows(1, weights.size)[0], np.zeros(layout.outputs * layout.units, np.int32)
     genes[: weights.size] = weights.reshape(-1)
 
