@@ -1,6 +1,7 @@
 """The sparse network, and the reference arithmetic. Kernels, both cores and C must equal it bit for bit."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -164,14 +165,25 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
 
     def scores(self, inputs: np.ndarray) -> np.ndarray:
         """[row, output] scores of [row, input] encoded inputs."""
-        features, arithmetic = self.feature_values(np.asarray(inputs)).astype(np.int64).T, self.arithmetic
+        features, arithmetic = self.feature_values(np.asarray(inputs)).T, self.arithmetic
         scores = np.zeros((len(inputs), len(self.outputs)), np.int64)
-        for output, terms in enumerate(self.outputs):
+        for output, (terms, (read, weights)) in enumerate(zip(self.outputs, self._matrices, strict=True)):
+            # Doubles hold these sums exactly, and multiply far quicker than integers.
+            units = iter(arithmetic.unit((weights @ features[read].astype(float)).astype(np.int64)))
             for term in terms:
-                sums = (np.array([*unit.values()], np.int64) @ features[[*unit]] for unit in term.units)
-                product = functools.reduce(arithmetic.product, map(arithmetic.unit, sums))
+                product = functools.reduce(arithmetic.product, itertools.islice(units, len(term.units)))
                 scores[:, output] += product << MAX_SHIFT - term.shift
         return scores >> MAX_SHIFT
+
+    @functools.cached_property
+    def _matrices(self) -> list[tuple[list[int], np.ndarray]]:
+        """For each output, the features that it reads and its [unit, feature] weights on them."""
+        matrices = []
+        for terms in self.outputs:
+            units = [unit for term in terms for unit in term.units]
+            read = sorted({feature for unit in units for feature in unit})
+            matrices.append((read, np.array([[unit.get(f, 0) for f in read] for unit in units], float)))
+        return matrices
 
     def without_idle_parts(self) -> "Network":
         """The same function, without terms that are always zero and thresholds that have no weight."""

@@ -15,9 +15,11 @@ _LINKS, _STEPS = 8, 600
 _MAX_DEGREE, _MAX_MONOMIALS, _ROWS_EACH = 7, 130, 5
 
 
-def probe(encoder: Encoder, training: Examples, held: Examples, rng: np.random.Generator) -> np.ndarray:
-    """Logits for the `held` rows."""
-    links, classes = ranked_links(training, 0)[:_LINKS], training.task.classes
+def probe(
+    encoder: Encoder, training: Examples, held: Examples, rng: np.random.Generator, has_links: bool
+) -> np.ndarray:
+    """Logits for the `held` rows, from a network that has thresholds if the model may."""
+    links, classes = ranked_links(training, 0)[:_LINKS] if has_links else [], training.task.classes
     inputs = training.inputs.shape[1]
     shape = Shape.create(inputs, classes, (1, 2), input_bits=encoder.input_bits, links=links)
     recipe = Hyperparameters(shape.orders, len(links), shape.fan_in - 1, 0.22 if classes else 0.03, 0)

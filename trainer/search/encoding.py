@@ -254,4 +254,6 @@ class EncodingSearch:
     def _fit(self, plan: EncodingPlan, split: int) -> np.ndarray:
         must_stop()
         (encoder, examples), held = self._encoded(plan), self.splits[split]
-        return probe(encoder, examples.take(~held), examples.take(held), self.job.stream("encoding", split))
+        settings, rng = self.job.settings, self.job.stream("encoding", split)
+        has_links = settings.orders == "auto" if settings.links is None else settings.links > 0
+        return probe(encoder, examples.take(~held), examples.take(held), rng, has_links)
