@@ -8,6 +8,7 @@ from ..model import InputError, Model
 from ..model.learning import learning_fill
 from ..model.program import Capacity
 from ..model.program.capacity import asked_capacity
+from ..model.raw import RawPort
 from ..support.errors import require_between
 from ..support.limits import MAX_LANES
 from .flashable.layout import CoreLayout
@@ -42,11 +43,8 @@ class CoreOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
 
     def layout(self, model: Model, capacity: Capacity | None = None) -> CoreLayout:
         """The flashable core of these options, unless it is one that has its `capacity` already."""
-        made_with = model, self.lanes, self.dsp
         fill = learning_fill(model.network) if self.learn else "none"
-        layout = CoreLayout(*made_with, capacity, self.raw_inputs, fill)
         if self.capacity and not capacity:
-            least = asked_capacity(self.capacity, layout.program.steps, len(layout.program.operands))
-            capacity = Capacity.of(model.network, self.lanes, layout.raw, fill, *least)
-            layout = CoreLayout(*made_with, capacity, self.raw_inputs, fill)
-        return layout
+            raw = RawPort(model.encoder) if self.raw_inputs else None
+            capacity = Capacity.asked(self.capacity, model.network, self.lanes, raw, fill)
+        return CoreLayout(model, self.lanes, self.dsp, capacity, self.raw_inputs, fill)

@@ -169,14 +169,6 @@ class Shape(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def sum_bits(self) -> int:
         return signed_bits(sum_range(self.fan_in, self.weight_bits, self.input_bits))
 
-    @property
-    def unit_range(self) -> range:
-        return signed_range(self.unit_bits)
-
-    @property
-    def product_range(self) -> range:
-        return signed_range(self.product_bits)
-
 
 def expand(shape: Shape, inputs: np.ndarray) -> np.ndarray:
     """What the weights multiply, as [row, fan_in]: the bias constant, the inputs and the links."""

@@ -4,7 +4,6 @@ A new kind is a class here, and its lowering for the flashable core, the frozen 
 """
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 import numpy as np
 from msgspec import Struct
@@ -14,10 +13,7 @@ from .arithmetic import Arithmetic
 
 
 class _Tagged(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", omit_defaults=True):
-    """What every kind of feature tells: its value, its range and its cost."""
-
-    # The cycles that the flashable core's front end spends on it.
-    cycles: ClassVar[int] = 1
+    """What every kind of feature tells: its inputs, its value and its name."""
 
     @property
     def reads(self) -> tuple[int, ...]:
@@ -28,9 +24,6 @@ class _Tagged(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind",
         """Its value in each row of [row, input] integers."""
         raise NotImplementedError
 
-    def bounds(self, arithmetic: Arithmetic) -> range:
-        return range(0, arithmetic.one + 1, arithmetic.one)
-
     def name(self, input_names: Sequence[str]) -> str:
         return input_names[self.reads[0]]
 
@@ -40,9 +33,6 @@ class One(_Tagged, frozen=True, tag="one"):
 
     def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> int:
         return arithmetic.one
-
-    def bounds(self, arithmetic: Arithmetic) -> range:
-        return range(arithmetic.one, arithmetic.one + 1)
 
     def name(self, input_names: Sequence[str]) -> str:
         return "bias"
@@ -63,9 +53,6 @@ class Scaled(_OfOneInput, frozen=True, tag="scaled"):
 
     def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
         return inputs[:, self.input] >> self.shift if self.shift else inputs[:, self.input]
-
-    def bounds(self, arithmetic: Arithmetic) -> range:
-        return arithmetic.feature_range
 
 
 class Flag(_OfOneInput, frozen=True, tag="flag"):

@@ -116,6 +116,12 @@ class Capacity:
         return own
 
     @classmethod
+    def asked(cls, text: str, network: Network, lanes: int, raw: RawPort | None, fill: Fill) -> Self:
+        """The room that `--capacity text` asks for, in a core for `network`."""
+        program = Program(network, lanes, _settings(network.arithmetic, network.classes), fill)
+        return cls.of(network, lanes, raw, fill, *asked_capacity(text, program.steps, len(program.operands)))
+
+    @classmethod
     def _filling_blocks(
         cls, network: Network, lanes: int, raw: RawPort | None, fill: Fill, steps: int, operands: int
     ) -> Self:
@@ -180,7 +186,7 @@ class Capacity:
         smaller = (
             "train with --like the core's model"
             if self.arithmetic
-            else f"train with --max-weights {self._dense}"
+            else f"train with --max-weights {self.dense_weights}"
         )
         needs = [
             ("steps", program.steps, self.steps, smaller),
@@ -211,8 +217,8 @@ class Capacity:
         ]
 
     @property
-    def _dense(self) -> int:
-        """So many weights always fit one lane."""
+    def dense_weights(self) -> int:
+        """So many weights fit one lane, even if none of them is zero."""
         return self.steps - len(self.settings)
 
     def _others(self, program: Program, raw: RawPort | None) -> list[str]:

@@ -32,11 +32,10 @@ def cores_for(old: Model, asked: str | None, lanes: int, fill: Fill) -> list[Cor
     if (lanes, fill) not in forms:
         forms.append((lanes, fill))
     for count, own in forms:
-        capacity = Capacity.of(old.network, count, None, own, *old.capacity or (0, 0))
         if asked:
-            program = capacity.program(old.network, count, None, own)
-            least = asked_capacity(asked, program.steps, len(program.operands))
-            capacity = Capacity.of(old.network, count, None, own, *least)
+            capacity = Capacity.asked(asked, old.network, count, None, own)
+        else:
+            capacity = Capacity.of(old.network, count, None, own, *old.capacity or (0, 0))
         cores.append(CoreRoom(capacity, count, own))
     return cores
 
@@ -53,8 +52,7 @@ class Room:
 
     @property
     def dense_weights(self) -> int:
-        """So many fit one lane, even if none of them is zero."""
-        return min(core.capacity.steps - len(core.capacity.settings) for core in self.cores)
+        return min(core.capacity.dense_weights for core in self.cores)
 
     @property
     def operands(self) -> int:

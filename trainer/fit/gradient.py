@@ -122,7 +122,7 @@ class Descent:
         if gain is None:
             return Rounding(ends, 2.0**40, 256.0, 256.0, 1.0, not shape.task.classifies)
         grid = 2.0**shape.product_shift
-        limits = shape.unit_range.stop / grid, shape.product_range.stop / grid
+        limits = shape.arithmetic.unit_range.stop / grid, shape.arithmetic.product_range.stop / grid
         return Rounding(ends, grid, *limits, float(gain), not shape.task.classifies)
 
     def _batches(
