@@ -4,6 +4,7 @@ A new kind is a class here, and its lowering for the flashable core, the frozen 
 """
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from msgspec import Struct
@@ -74,9 +75,34 @@ class Threshold(_OfOneInput, frozen=True, tag="threshold"):
         return f"{input_names[self.input]} > {self.above}"
 
 
-Feature = One | Scaled | Flag | Threshold
+class Gate(_Tagged, frozen=True, tag="gate"):
+    """Any function of up to four thresholds or flags, its `bits`: one where it holds, and otherwise zero.
+
+    The bits form a number, the first lowest. The gate holds where `table` has a 1 at that place.
+    """
+
+    bits: tuple[Flag | Threshold, ...]
+    table: int
+
+    @classmethod
+    def conjunction(cls, bits: Sequence[Flag | Threshold], wanted: Sequence[bool]) -> Self:
+        """The gate that holds where each bit is as `wanted`: a path of a decision tree."""
+        return cls(tuple(bits), 1 << sum(on << place for place, on in enumerate(wanted)))
+
+    @property
+    def reads(self) -> tuple[int, ...]:
+        return tuple(sorted({bit.input for bit in self.bits}))
+
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
+        places = sum((bit.values(inputs, arithmetic) > 0) << place for place, bit in enumerate(self.bits))
+        return (self.table >> np.asarray(places) & 1).astype(np.int16) * np.int16(arithmetic.one)
+
+
+Feature = One | Scaled | Flag | Threshold | Gate
 
 
 def renumbered(feature: Feature, places: Sequence[int] | dict[int, int]) -> Feature:
     """The same feature where input `i` has moved to `places[i]`."""
+    if isinstance(feature, Gate):
+        return replace(feature, bits=tuple(renumbered(bit, places) for bit in feature.bits))
     return feature if isinstance(feature, One) else replace(feature, input=places[feature.input])
