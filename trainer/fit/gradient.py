@@ -1,231 +1,179 @@
-"""Gradient fits: first in floats, then with the integer model's rounding in the forward pass."""
+"""Gradient descent on a sparse float network."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import copy
+import functools
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...model import DenseNetwork, Shape
-from ...model.dense import expand
+from ...model import Arithmetic
+from ...model.arithmetic import input_one, input_range
 from ..cluster.stopping import must_stop
 from ..data.examples import Examples
-from ..kernels.descent import Activations, Batches, Parameters, Rounding, bias_correction, descend
+from ..kernels.descent import Activations, Batches, Parameters, Rounding, descend, survey
 from ..kernels.lanes import BLOCK
-from ..kernels.packing import aligned_zeros, blocks_for, padded
+from ..kernels.packing import aligned_zeros, blocks_for
+from ..kernels.trees import BINS
+from .floats import FloatNetwork
 
 BATCH_ROWS = 128
-FLOAT_RATE = 0.02
 # Weights times rows: a few tenths of a second.
-_WORK_BETWEEN_LOOKS = 2_000_000_000
+_WORK_BETWEEN_LOOKS = 1_000_000_000
+_FLOAT_LIMIT = 256.0
+_NOISE = np.random.default_rng(0).standard_normal(4096, np.float32)
 
 
-@dataclass(frozen=True, eq=False)
-class FloatNetwork:
-    """Weights whose scores are logits, for inputs scaled so that `shape.one` is 2."""
+class Rows:
+    """Examples, shuffled and laid out once for any number of fits.
 
-    shape: Shape
-    weights: np.ndarray
-
-
-class Descent:
-    """One shape and its rows, laid out once for any number of runs of Adam.
-
-    Without `gain` the weights are a `FloatNetwork`'s. With it they are integer weights divided by
-    `weight_range.stop`, the arithmetic is the integer model's, and a score times `score_scale` is a logit.
+    The inputs have `finer` more bits than the `bits` that the network reads, so that noise can move them
+    across an edge. `spreads` is the noise on each at a jitter of 1, in steps of those `bits`.
     """
 
-    def __init__(self, shape: Shape, examples: Examples, rng: np.random.Generator) -> None:
-        self.shape, self.rng, self.rows = shape, rng, len(examples)
-        self.order = rng.permutation(self.rows)
-        self.examples = examples.take(self.order)
-        seen = expand(shape, self.examples.inputs[:2048]) * np.float32(2 / shape.one)
-        self.means, self.deviations = seen.mean(axis=0), seen.std(axis=0)
-        self.means[0] = 0
-        self.blocks = aligned_zeros((blocks_for(self.rows), shape.inputs, BLOCK), np.int16)
-        filled = np.pad(self.examples.inputs, ((0, -self.rows % BLOCK), (0, 0)))
-        self.blocks[:] = filled.reshape(-1, BLOCK, shape.inputs).swapaxes(1, 2)
-        counts = shape.fan_in, shape.outputs * shape.units, shape.outputs * shape.units, shape.outputs
-        self.seen = Activations(*(aligned_zeros((count, BLOCK), np.float32) for count in counts))
+    def __init__(self, examples: Examples, bits: int, finer: int = 0, spreads: np.ndarray | None = None) -> None:
+        self.bits, self.finer, self.task = bits, finer, examples.task
+        self.order = np.random.default_rng(0).permutation(len(examples))
+        wrapped = examples.take(np.resize(self.order, len(examples) + BLOCK))
+        self.inputs = np.ascontiguousarray(wrapped.inputs.T, np.int16)
+        self.labels, self.weights = wrapped.labels.astype(np.float32), wrapped.weights.astype(np.float32)
+        self.spreads = np.full(len(self.inputs), input_one(bits) / 2) if spreads is None else spreads
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def examples(self, rows: np.ndarray | slice) -> Examples:
+        """These of the shuffled rows, as the network reads them."""
+        bounds, labels = input_range(self.bits), self.labels[rows]
+        inputs = (self.inputs[:, rows] >> self.finer).clip(bounds[0], bounds[-1]).T
+        return Examples(inputs, labels.astype(np.intp if self.task.classifies else float), self.weights[rows], self.task)
+
+    @functools.cached_property
+    def bin_shift(self) -> int:
+        return max(self.bits - (BINS - 1).bit_length(), 0)
+
+    @functools.cached_property
+    def bins(self) -> np.ndarray:
+        """The high bits of the [input, row] inputs, from 0."""
+        inputs = self.examples(slice(len(self))).inputs.T.astype(np.int32)
+        return np.ascontiguousarray(inputs - input_range(self.bits)[0] >> self.bin_shift, np.uint8)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An integer arithmetic, and the logit or value that one unit of its scores stands for."""
+
+    arithmetic: Arithmetic
+    step: float
+
+    @property
+    def gain(self) -> float:
+        return self.step * 2**self.arithmetic.product_shift
+
+    def unit_scales(self, network: FloatNetwork) -> np.ndarray:
+        return self.gain ** (-1 / network.unit_orders)
+
+    def to_integers(self, network: FloatNetwork) -> np.ndarray:
+        """The factor that takes each float weight to the integer model's."""
+        arithmetic = self.arithmetic
+        factor = 2 / arithmetic.one * 2 ** (arithmetic.unit_shift + arithmetic.product_shift)
+        return factor * self.unit_scales(network)[network.units]
+
+
+@dataclass(eq=False)
+class Descent:
+    """Adam on some rows. It minimises the total loss plus `decay * weight**2 / 2` for each weight.
+
+    With a `scale`, units and products are rounded and saturated as the integer model's. `jitter` and
+    `gate_jitter` are the noise on the inputs and on the gates, in standard deviations.
+    """
+
+    rows: Rows
+    rng: np.random.Generator
+    decay: float = 0.0
+    jitter: float = 0.0
+    gate_jitter: float = 0.0
+    scale: Scale | None = None
+    batch_rows: int = BATCH_ROWS
+
+    def __post_init__(self) -> None:
+        self.row = int(self.rng.integers(len(self.rows)))
+        self._random = self.rng.integers(2**63, size=1, dtype=np.uint64)
+
+    def at(self, scale: Scale) -> "Descent":
+        other = copy.copy(self)
+        other.scale = scale
+        return other
 
     def run(
         self,
-        weights: np.ndarray,
-        steps: int,
-        rate: float,
-        decays: np.ndarray | float,
-        *,
-        gain: float | None = None,
-        allowed: Sequence[int] | None = None,
+        network: FloatNetwork,
+        rates: np.ndarray,
         free: np.ndarray | float = 1.0,
-        jitter: float = 0.0,
-        link_jitter: float = 0.0,
-        batch_rows: int = BATCH_ROWS,
-    ) -> np.ndarray:
-        """Minimise the total loss plus `decays * weights**2 / 2`, at a rate that falls to zero.
-
-        `allowed` limits the integers that weights round to. A weight whose `free` is 0 stays as it is.
-        `jitter` and `link_jitter` are the noise on the inputs and on the links, in standard deviations.
-        """
-        # Centred inputs keep the bias out of the other weights' way. The integer model has no centring.
-        means = self.means if gain is None else np.zeros_like(self.means)
-        state = self._state(_moving_bias(weights, means), gain, allowed, free, np.divide(decays, self.rows))
-        batch = min(batch_rows // BLOCK, len(self.blocks))
-        form, data = self._batches(gain, means, len(self.blocks) / batch / self.rows, jitter, link_jitter)
-        epochs = np.tile(np.arange(len(self.blocks)), (steps * batch // len(self.blocks) + 1, 1))
-        schedule = self.rng.permuted(epochs, axis=1).reshape(-1)[: steps * batch].reshape(steps, batch)
-        counted = np.arange(1, steps + 1)
-        rates = rate * bias_correction(counted) * np.cos(counted / (steps + 1) * np.pi / 2) ** 2
-        at_once = _WORK_BETWEEN_LOOKS // (batch * BLOCK * (weights.size + 100)) + 1
-        for first in range(0, steps, at_once):
-            if first and must_stop():
+        penalties: np.ndarray | float = 0.0,
+        limits: np.ndarray | float = 1e6,
+    ) -> FloatNetwork:
+        """The network after a step of each of `rates`. `penalties` add to the decay."""
+        state, count = network.state.copy(), len(network.weights)
+        each = np.zeros((4, count), np.float32)
+        each[0], each[1], each[2] = free, (self.decay + penalties) / len(self.rows), limits
+        given = network.wiring(), self._form(network), self._batches(True), Parameters(*state, *each)
+        seen, at_once = _activations(network), _WORK_BETWEEN_LOOKS // (self.batch_rows * (count + 100)) + 1
+        for first in range(0, len(rates), at_once):
+            if must_stop() and first:
                 break
-            part = slice(first, first + at_once)
-            descend(form, data, state, self.seen, schedule[part], rates[part], _NO_LOGITS)
-        return _moving_bias(state.weights[: weights.size].reshape(weights.shape), -means)
+            part = rates[first : first + at_once].astype(np.float32)
+            self.row = descend(*given, seen, part, self.row, self.batch_rows // BLOCK)
+        return replace(network, state=state)
 
-    def logits(self, weights: np.ndarray, gain: float | None = None) -> np.ndarray:
-        """[row, output] logits, with the rows in the order in which they were given."""
-        form, data = self._batches(gain, np.zeros_like(self.means), 1, 0, 0)
-        blocks = aligned_zeros((len(self.blocks), self.shape.outputs, BLOCK), np.float32)
-        state = self._state(weights, gain, None, 1, 0)
-        descend(form, data, state, self.seen, np.zeros((0, 1), np.int64), np.zeros(0), blocks)
-        logits = np.empty((self.rows, self.shape.outputs))
-        logits[self.order] = blocks.swapaxes(1, 2).reshape(-1, self.shape.outputs)[: self.rows]
-        return logits
+    def logits(self, network: FloatNetwork, count: int | None = None, first: int = 0) -> np.ndarray:
+        """[row, output] logits without noise, of `count` of the shuffled rows from `first`, or of all."""
+        return self._survey(network, count or len(self.rows), first, np.zeros(0, np.int64))[0]
 
-    def loss(self, weights: np.ndarray, gain: float | None = None) -> float:
-        return self.examples.loss(self.logits(weights, gain)[self.order])
+    def promise(self, network: FloatNetwork, offered: np.ndarray, count: int) -> np.ndarray:
+        """How much a weight on each `offered` feature would help in each unit: a score test on some rows."""
+        sums = self._survey(network, count, self.row, offered)[1]
+        return sums[:-1, :-1] ** 2 / (sums[-1, :-1] + 0.05 * count) / (np.sqrt(sums[:-1, -1:]) + 1e-12)
 
-    def _state(
-        self,
-        weights: np.ndarray,
-        gain: float | None,
-        allowed: Sequence[int] | None,
-        free: np.ndarray | float,
-        decays: np.ndarray | float,
-    ) -> Parameters:
-        levels = np.zeros(0, np.float32)
-        if gain is not None:
-            weights = weights.clip(-1, 1)
-            levels = (_levels(self.shape, allowed) / self.shape.weight_range.stop).astype(np.float32)
-        own, moving, decaying = (
-            padded(np.broadcast_to(part, weights.shape), np.float32) for part in (weights, free, decays)
-        )
-        return Parameters(
-            own, moving, decaying, levels, *(aligned_zeros(own.shape, np.float32) for _ in range(4))
-        )
+    def _survey(
+        self, network: FloatNetwork, count: int, first: int, offered: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        logits = aligned_zeros((blocks_for(count), network.outputs, BLOCK), np.float32)
+        sums = np.zeros((len(network.unit_terms) + 1, len(offered) + 1), np.float32)
+        wiring = network.wiring(offered[(offered > 0) & (offered < network.first_gate)] - 1)
+        form, data = self._form(network), self._batches(noisy=bool(len(offered)))
+        survey(wiring, form, data, network.weights, _activations(network), first, logits, offered, sums)
+        return logits.swapaxes(1, 2).reshape(-1, network.outputs)[:count], sums
 
-    def arithmetic(self, gain: float | None) -> Rounding:
-        shape = self.shape
-        ends = np.array([term.stop for term in shape.terms], np.int64)
-        if gain is None:
-            return Rounding(ends, 2.0**40, 256.0, 256.0, 1.0, not shape.task.classifies)
-        grid = 2.0**shape.product_shift
-        limits = shape.arithmetic.unit_range.stop / grid, shape.arithmetic.product_range.stop / grid
-        return Rounding(ends, grid, *limits, float(gain), not shape.task.classifies)
+    def _form(self, network: FloatNetwork) -> Rounding:
+        if not self.scale:
+            return Rounding(np.ones(len(network.unit_terms), np.float32), 0.0, _FLOAT_LIMIT, _FLOAT_LIMIT, 1.0)
+        arithmetic, scales = self.scale.arithmetic, self.scale.unit_scales(network).astype(np.float32)
+        grid = 2.0**arithmetic.product_shift
+        limits = arithmetic.unit_range.stop / grid, arithmetic.product_range.stop / grid
+        return Rounding(scales, grid, *limits, float(self.scale.gain))
 
-    def _batches(
-        self, gain: float | None, means: np.ndarray, row_share: float, jitter: float, link_jitter: float
-    ) -> tuple[Rounding, Batches]:
-        shape, form = self.shape, self.arithmetic(gain)
-        scale = 2 / shape.one if gain is None else input_scale(shape)
-        labels = padded(self.examples.labels, np.float32)
-        weights = padded(self.examples.weights * row_share, np.float32)
-        links = np.array([(link.source, link.threshold) for link in shape.links], np.int64).reshape(-1, 2)
-        random = self.rng.integers(2**63, size=1, dtype=np.uint64)
-        return form, Batches(
-            self.blocks,
-            float(shape.one),
-            links,
-            jitter * shape.one / 2,
-            link_jitter * shape.one / 2,
+    def _batches(self, noisy: bool) -> Batches:
+        rows, bounds = self.rows, input_range(self.rows.bits)
+        return Batches(
+            rows.inputs,
+            rows.labels,
+            rows.weights,
+            not rows.task.classifies,
+            2.0**-rows.finer,
+            float(bounds[0]),
+            float(bounds[-1]),
+            2 / input_one(rows.bits),
+            (rows.spreads * self.jitter * noisy).astype(np.float32),
+            float(self.gate_jitter * noisy),
             _NOISE,
-            random,
-            scale,
-            means.astype(np.float32),
-            labels,
-            weights,
+            self._random,
         )
 
 
-_NOISE = np.random.default_rng(0).standard_normal(4096, np.float32)
-_NO_LOGITS = np.zeros((0, 1, BLOCK), np.float32)
+def _activations(network: FloatNetwork) -> Activations:
+    counts = network.feature_count, len(network.unit_terms), len(network.unit_terms), network.outputs
+    return Activations(*np.split(aligned_zeros((sum(counts), BLOCK), np.float32), np.cumsum(counts[:-1])))
 
 
-def _moving_bias(weights: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """The same units, for inputs from which `means` have been taken."""
-    moved = weights.astype(np.float64)
-    moved[..., 0] += (moved * means).sum(axis=-1) / 2
-    return moved
-
-
-def _levels(shape: Shape, allowed: Sequence[int] | None) -> np.ndarray:
-    """The nearest allowed integer to each half-step from -1 to 1."""
-    limit = shape.weight_range.stop
-    choices = np.array(shape.weight_range if allowed is None else allowed)
-    middles = np.arange(-2 * limit, 2 * limit + 1) / 2 + 0.25
-    return choices[np.abs(middles[:, None] - choices).argmin(axis=1)]
-
-
-def input_scale(shape: Shape) -> float:
-    """The scale of the inputs at which `product_shift` is the binary point of units and products."""
-    return shape.weight_range.stop / 2 ** (shape.unit_shift + shape.product_shift)
-
-
-def _unit_orders(shape: Shape) -> np.ndarray:
-    return np.repeat(shape.orders, shape.orders)[:, None]
-
-
-def score_scale(shape: Shape, gain: float) -> float:
-    return gain / 2**shape.product_shift
-
-
-def integer_decays(shape: Shape, decay: float, gain: float) -> np.ndarray:
-    """[unit, 1] decays for the integer arithmetic that match `decay` on a float network."""
-    return decay * (gain ** (1 / _unit_orders(shape)) * input_scale(shape) * shape.one / 2) ** 2
-
-
-def random_weights(shape: Shape, rng: np.random.Generator) -> np.ndarray:
-    # Higher orders start larger, because a product of many small factors has no slope.
-    size = 0.1 ** (1 / _unit_orders(shape)) * shape.units ** (-0.5 / _unit_orders(shape))
-    return rng.standard_normal(shape.weight_dims) * size / np.sqrt(shape.fan_in + 3)
-
-
-def rescaled(network: FloatNetwork, gain: float) -> np.ndarray:
-    """The same function as weights for the integer arithmetic, with a term's units made equally large."""
-    shape = network.shape
-    weights = network.weights * 2 / (input_scale(shape) * shape.one)
-    sizes = (weights**4).sum(axis=2, keepdims=True) ** 0.25 + 1e-30
-    for term in shape.terms:
-        units = slice(term.start, term.stop)
-        shared = np.exp(np.log(sizes[:, units]).mean(axis=1, keepdims=True) - np.log(gain) / len(term))
-        weights[:, units] *= shared / sizes[:, units]
-    return weights
-
-
-def choose_gain(network: FloatNetwork, examples: Examples) -> float:
-    """The gain at which rounding and clipping the weights does the least harm."""
-    descent = Descent(network.shape, examples.sample(2048)[0], np.random.default_rng(0))
-    peaks = np.abs(rescaled(network, 1)).max(axis=2, keepdims=True) ** _unit_orders(network.shape)
-    gains = float(np.clip(peaks.max(), 2**-4, 2**16)) * 2 ** np.arange(-6, 3, 0.5)
-    # Distance from the float logits, unlike the loss, cannot reward a change of temperature.
-    wanted = descent.logits(network.weights)
-    harms = [network.shape.task.divergence(wanted, descent.logits(rescaled(network, g), g)) for g in gains]
-    return float(gains[np.argmin(harms)])
-
-
-def rounded(shape: Shape, weights: np.ndarray, allowed: Sequence[int] | None = None) -> DenseNetwork:
-    """The integer network that `Descent` saw in `weights`."""
-    half_steps = np.float32(2 * shape.weight_range.stop)
-    places = (weights.clip(-1, 1).astype(np.float32) * half_steps + half_steps).astype(np.intp)
-    return DenseNetwork(shape, _levels(shape, allowed)[places])
-
-
-def quantise(
-    descent: Descent, network: FloatNetwork, gain: float, steps: int, decay: float, **options: Any
-) -> DenseNetwork:
-    """Round a float network, after `steps` in which it learns to live with the rounding."""
-    shape = network.shape
-    rate, decays = min(0.15 / shape.weight_range.stop, FLOAT_RATE), integer_decays(shape, decay, gain)
-    return rounded(shape, descent.run(rescaled(network, gain), steps, rate, decays, gain=gain, **options))
+def falling_rates(rate: float, steps: int) -> np.ndarray:
+    return rate * np.cos(np.arange(1, steps + 1) / (steps + 1) * np.pi / 2) ** 2

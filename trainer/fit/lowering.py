@@ -1,38 +1,75 @@
-"""From the trainer's dense network on some inputs to a model's sparse network on all of them."""
+"""Between the trainer's arrays and a model's network."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 
-from ...model import DenseNetwork, Encoder, Model, Network
-from ...model.features import Flag, One, Scaled, Threshold
+from ...model import Encoder, Network, Shape, Task
+from ...model.features import Feature, Flag, Gate, One, Scaled, Threshold
 from ...model.network import Term
-from ..job import Job
+from .floats import NO_GATES, FloatNetwork
+from .gradient import Scale
 
 
-def on_all_inputs(network: DenseNetwork, inputs: Sequence[int], encoder: Encoder) -> Network:
-    """The same function of everything that `encoder` gives, of which `network` reads these `inputs`."""
-    sparse, flags, count = network.sparse(), set(encoder.flags), len(encoder.input_columns)
-    # Of wider inputs, the dense network saw only the high bits.
-    shift = encoder.input_bits - sparse.input_bits
-    own = (Flag(place) if place in flags else Scaled(place, shift) for place in range(count))
-    links = [
-        Threshold(inputs[link.source], (link.threshold + 1 << shift) - 1) for link in network.shape.links
-    ]
-    numbers = [0, *(1 + place for place in inputs), *range(1 + count, 1 + count + len(links))]
+@dataclass(frozen=True, eq=False)
+class Rounded:
+    """A network whose weights are the integers of this `scale`."""
 
-    def moved(term: Term) -> Term:
-        return Term(tuple({numbers[old]: w for old, w in unit.items()} for unit in term.units), term.shift)
+    integers: FloatNetwork
+    scale: Scale
 
-    outputs = tuple(tuple(map(moved, terms)) for terms in sparse.outputs)
-    return replace(
-        sparse, inputs=count, input_bits=encoder.input_bits, features=(One(), *own, *links), outputs=outputs
-    )
+    @property
+    def floats(self) -> FloatNetwork:
+        return self.integers.with_values(self.integers.weights / self.scale.to_integers(self.integers))
+
+    def network(self, encoder: Encoder, task: Task) -> Network:
+        """The model's network, on everything that `encoder` gives."""
+        own, flags = self.integers, set(encoder.flags)
+        # Of wider inputs, the fit saw only the high bits.
+        shift = encoder.input_bits - self.scale.arithmetic.feature_bits
+        inputs = (Flag(place) if place in flags else Scaled(place, shift) for place in range(own.inputs))
+        units: list[dict[int, int]] = [{} for _ in own.unit_terms]
+        for unit, feature, weight in zip(own.units.tolist(), own.features.tolist(), own.weights.tolist(), strict=True):
+            if weight:
+                units[unit][feature] = int(weight)
+        outputs: list[list[Term]] = [[] for _ in range(own.outputs)]
+        ends = own.orders.cumsum().tolist()
+        for output, first, end in zip(own.term_outputs.tolist(), [0, *ends], ends, strict=False):
+            outputs[output].append(Term(tuple(units[first:end])))
+        return Network(
+            inputs=own.inputs,
+            input_bits=encoder.input_bits,
+            classes=task.classes,
+            arithmetic=replace(self.scale.arithmetic, keeps_sign=keeps_sign(own, task)),
+            features=(One(), *inputs, *(_feature(gate, flags, shift) for gate in own.gates.tolist())),
+            outputs=tuple(tuple(terms) or (Term(({},)),) for terms in outputs),
+        )
 
 
-def fits_job(model: Model, job: Job) -> bool:
-    """Whether the model is within the run's `max_weights`, and fits every core that it is for."""
-    network, most = model.without_unread_columns().network, job.settings.max_weights
-    if job.room and not job.room.holds(model.network if job.room.keeps_inputs else network):
-        return False
-    return not most or network.shape.weights <= most
+def keeps_sign(network: FloatNetwork, task: Task) -> bool:
+    """With two classes and one term, signs alone then give the class."""
+    return task.classes == 2 and len(network.term_outputs) == 1
+
+
+def from_dense(shape: Shape, weights: np.ndarray, inputs: Sequence[int], count: int) -> FloatNetwork:
+    """Dense [output, unit, fan_in] weights, zeros included, of a shape that reads these of `count` inputs."""
+    gates = np.zeros((len(shape.links), *NO_GATES.shape[1:]), np.int32)
+    for gate, link in zip(gates, shape.links, strict=True):
+        gate[0] = inputs[link.source], link.threshold, 1
+    features = np.r_[0, np.add(inputs, 1), 1 + count + np.arange(len(gates))].astype(np.int64)
+    term_outputs = np.arange(shape.outputs).repeat(len(shape.orders))
+    unit_terms = np.arange(len(term_outputs)).repeat(shape.orders * shape.outputs)
+    state = np.zeros((3, shape.weights), np.float32)
+    state[0] = weights.ravel()
+    units = np.arange(len(unit_terms)).repeat(shape.fan_in)
+    return FloatNetwork(count, shape.outputs, gates, term_outputs, unit_terms, units, np.tile(features, len(unit_terms)), state)
+
+
+def _feature(literals: list[list[int]], flags: set[int], shift: int) -> Feature:
+    used = [(source, Threshold(source, (above + 1 << shift) - 1), sense > 0) for source, above, sense in literals if sense]
+    if len(used) == 1 and used[0][2]:
+        return used[0][1]
+    bits = [Flag(source) if source in flags else threshold for source, threshold, _ in used]
+    return Gate.conjunction(bits, [above for *_, above in used])

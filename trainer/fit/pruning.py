@@ -1,160 +1,164 @@
-"""From a dense gradient fit to few weights that are powers of two, retraining after every small step."""
-
-import math
+"""Pruning a float network's weights and gates, and growing new ones where they promise most."""
 
 import numpy as np
-from msgspec.structs import replace
 
-from ...model import DenseNetwork, Shape
-from ...model.area import most_luts
-from ...model.circuit.sums import signed_digits
-from ..data.examples import Examples
-from ..kernels.descent import Rounding
-from .area_hyperparameters import AreaHyperparameters
-from .gradient import FLOAT_RATE, Descent, random_weights
-from .hyperparameters import most_useful
+from .budget import Budget
+from .floats import SQUARE, FloatNetwork
+from .gates import found_gates
+from .gradient import Descent, falling_rates
+from .recipe import Recipe
 
-STEPS = 600
-_DECAY = 1e-4
-# The share of the weights' cost that a round keeps, far from the budget and near it.
-_KEPT_FAR, _KEPT_NEAR = 0.7, 0.85
-_LEFT_TO_EVOLUTION = 0.03
-# Weights whose effect on a logit has less than this variance are pushed to zero the hardest.
-_SLIGHT = 0.03
-# The share of each unit's remaining weights that a round fixes, the largest first.
-_FIXED_SHARES = 0.2, 0.25, 0.33, 0.4, 0.5, 0.6, 1
+_SURVEY_ROWS = 1536
+# A survey for regrowth takes about this many multiply-adds at most, so a wide table offers a sample.
+_SURVEY_WORK, _FEWEST_OFFERED = 40_000_000, 96
+# One round finds at most this share of the gates, so that later ones can answer to earlier ones.
+_NEW_GATES = 0.35
+# A first round is short, so it can afford to look at this many weights.
+_DENSE_START = 20_000
+_RIDGE_STEPS = 400
 
 
-def digit_counts(shape: Shape) -> np.ndarray:
-    """How many times each weight value, from the lowest, puts its input into a sum."""
-    return np.array([len(signed_digits(value)) for value in shape.weight_range])
+def saliences(network: FloatNetwork) -> np.ndarray:
+    """How much each weight is missed if it goes. Adam's mean square stands in for the loss's curvature."""
+    return network.weights.astype(float) ** 2 * np.sqrt(network.state[SQUARE])
 
 
-def digit_luts(shape: Shape) -> np.ndarray:
-    """The LUTs of one such digit, for each place in a unit: one for each bit. The bias counts as free."""
-    luts = np.array([0, *[shape.input_bits] * shape.inputs, *[1] * len(shape.links)], np.float64)
-    luts[[1 + flag for flag in shape.flags]] = 1
-    return luts
-
-
-def marginal_loss(examples: Examples, loss: float) -> float:
-    """The loss that LUTs can be expected to trade against. Noise, which none can remove, must not count."""
-    blind = 0.5
-    if examples.task.classifies:
-        shares = np.bincount(examples.labels, examples.weights) / examples.weights.sum()
-        blind = -float(shares @ np.log(shares + 1e-12))
-    return max(min(loss, (blind - loss) / 4), 1e-6)
-
-
-class _Relaxed(Descent):
-    """Float weights, with the rounding and saturation of the shape's units and products."""
-
-    gain: float
-
-    def arithmetic(self, gain: float | None) -> Rounding:
-        return super().arithmetic(self.gain)
+def with_random_terms(
+    network: FloatNetwork, outputs: np.ndarray, orders: np.ndarray, fan: int, rng: np.random.Generator
+) -> FloatNetwork:
+    """Further terms that add little to the scores. Each unit has a bias and `fan` inputs."""
+    network, units = network.with_terms(outputs, orders)
+    fan = min(fan, network.inputs)
+    inputs = np.argsort(rng.random((len(units), network.inputs), np.float32), axis=1)[:, :fan]
+    own, each = network.unit_orders[units, None], len(network.unit_terms) / network.outputs
+    # Higher orders start larger, because a product of many small factors has no slope.
+    sizes = (0.1 / np.sqrt(each or 1)) ** (1 / own) / np.sqrt(fan + 4)
+    weights = rng.standard_normal((len(units), fan + 1)) * sizes
+    return network.with_weights(units.repeat(fan + 1), np.pad(inputs + 1, [(0, 0), (1, 0)]).ravel(), weights.ravel())
 
 
 class Pruning:
-    """A gradient fit that loses weights until it meets a budget of LUTs.
+    """The changes of structure that one recipe asks for, within a budget."""
 
-    `weights` are floats, and `weights * to_integers << unit_shift` are the network's.
-    """
+    def __init__(self, recipe: Recipe, budget: Budget, descent: Descent) -> None:
+        self.recipe, self.budget, self.descent = recipe, budget, descent
 
-    def __init__(
-        self, recipe: AreaHyperparameters, shape: Shape, examples: Examples, rng: np.random.Generator
-    ) -> None:
-        self.recipe, self.shape, self.descent = recipe, shape, _Relaxed(shape, examples, rng)
-        self.descent.gain = recipe.step * 2**shape.product_shift
-        self.to_integers = 2 / shape.one * 2**shape.product_shift
-        # The size at which a unit's weights would have moved a logit by about one.
-        self.sizes = self.descent.gain ** (-1 / np.repeat(shape.orders, shape.orders)[:, None])
-        self.prices = digit_luts(shape) * (1 + recipe.digits) / 2
-        self.decays = _DECAY * len(examples) / self.sizes**2 * (self.prices > 0)
-        self.levels = np.array(shape.weight_range)[digit_counts(shape) <= recipe.digits]
-        self.weights = random_weights(shape, rng) * self.sizes
-        self.free = np.ones(shape.weight_dims, bool)
+    def with_terms(self, network: FloatNetwork, expansion: float) -> FloatNetwork:
+        """The terms that the recipe asks for. A network that has them gets some more to choose from."""
+        recipe, rng, outputs = self.recipe, self.descent.rng, network.outputs
+        if not len(network.term_outputs):
+            for order in recipe.orders or (1,):
+                fan = int(max(_DENSE_START, expansion * recipe.size) / outputs / sum(recipe.orders or (1,))) + 1
+                network = with_random_terms(network, np.arange(outputs), np.full(outputs, order), fan, rng)
+                if recipe.ridge:
+                    network = self._fit_last_term(network)
+        if recipe.orders or recipe.order == 1:
+            return network
+        fan, order = min(recipe.fan, network.inputs + 1), (2 + recipe.order) / 2
+        price = fan * order * self.budget.weight_price(recipe) + (order - 1) * self.budget.product_price(recipe)
+        wanted = round(recipe.size / price)
+        count = max(wanted - np.count_nonzero(network.orders > 1), -(-wanted // 5))
+        owners = rng.permutation(outputs)[np.arange(count) % outputs]
+        held = np.bincount(network.term_outputs, minlength=outputs)
+        owners = owners[held[owners] + np.arange(count) // outputs < self.budget.most_terms]
+        orders = rng.permutation(np.rint(np.linspace(recipe.order, 2, len(owners))).astype(np.int64))
+        return with_random_terms(network, owners, orders, int(expansion * recipe.fan), rng)
 
-    def run(self, luts: int, features: int) -> DenseNetwork:
-        """A network of about `luts`, which reads at most so many inputs and links."""
-        self._retrain(3 * STEPS)
-        if features < self.shape.fan_in - 1:
-            self._keep_features(features)
-        # Planning is slow and the weights' cost is quick, so each plan sets a goal for the cost.
-        goal = min(self._cost(), 1.2 * luts)
-        while True:
-            while (cost := self._cost()) > goal:
-                self._prune_to(max(goal, cost * (_KEPT_FAR if cost > 4 * luts else _KEPT_NEAR)), luts)
-            if not cost or (excess := self._planned_luts() - luts) <= _LEFT_TO_EVOLUTION * luts:
-                break
-            goal = max(cost - 0.8 * excess, cost / 2)
-        self._retrain(2 * STEPS)
-        shift = self._unit_shift()
-        factor = self.to_integers * 2**shift
-        for share in _FIXED_SHARES:
-            movable = self.free & (self.prices > 0)
-            ranks = np.argsort(np.argsort(np.where(movable, -self._effects(), 1), kind="stable"))
-            chosen = movable & (ranks < np.ceil(movable.sum(axis=2, keepdims=True) * share))
-            self._fix(chosen, self._nearest(self.weights * factor) / factor)
-            self._retrain(STEPS // 2)
-        return self._network(shift, self.weights * factor)
+    def is_idle(self, network: FloatNetwork) -> bool:
+        """Whether the network has every weight that it could have, and can afford them."""
+        full = len(network.weights) == len(network.unit_terms) * network.first_gate
+        fixed = self.recipe.orders and self._most_literals(1) < 1 and not self.recipe.digits
+        return bool(full and fixed and len(self.pruned(network, self.recipe.size).weights) == len(network.weights))
 
-    def _cost(self) -> float:
-        return float((self.free * self.prices).sum())
+    def prices(self, network: FloatNetwork) -> np.ndarray:
+        """Each weight's own price, and its share of its gate's and of its term's multipliers."""
+        recipe, budget, terms = self.recipe, self.budget, network.unit_terms[network.units]
+        prices = budget.feature_prices(recipe, network)
+        uses = np.bincount(network.features, minlength=network.feature_count)[network.first_gate :]
+        prices[network.first_gate :] += budget.gate_prices(recipe, network) / uses.clip(min=1)
+        multipliers = budget.product_price(recipe) * (network.orders - 1)
+        return prices[network.features] + multipliers[terms] / np.bincount(terms)[terms]
 
-    def _planned_luts(self) -> int:
-        shift = self._unit_shift()
-        weights = self.weights * self.to_integers * 2**shift
-        # A weight that the penalty holds near zero may yet grow back, so it counts.
-        return most_luts(
-            self._network(shift, np.where(np.abs(weights) < 1, np.sign(weights), weights)).sparse()
-        )
+    def pruned(self, network: FloatNetwork, size: float, slack: float = 1, spare: float = 0) -> FloatNetwork:
+        """Within `size`. The limits on features are `slack` times wider, and gates leave a share `spare`."""
+        recipe, first = self.recipe, network.first_gate
+        literals = np.append(np.zeros(first), network.literals)
+        network = self._within(network, literals, self._most_literals(slack) * (1 - spare))
+        most, each = self.budget.most_operands(recipe.size, network.inputs)
+        network = self._within(network, np.r_[0, np.full(network.inputs, each), network.literals], most * slack)
+        most_weights = (self.budget.max_weights or np.inf) * slack
+        while len(network.weights) > most_weights or self.prices(network).sum() > max(size, 0):
+            prices = self.prices(network)
+            order = np.argsort(-self._worth(network) / prices, kind="stable")
+            kept = np.zeros(len(order), bool)
+            kept[order[: int(min(np.searchsorted(prices[order].cumsum(), size, "right"), most_weights))]] = True
+            kept[order[-1]] = False
+            network = self._keeping(network, kept)
+        return network
 
-    def _prune_to(self, cost: float, luts: int) -> None:
-        effects = self._effects()
-        prices = self.free * self.prices
-        order = np.argsort(-effects / np.maximum(prices, 1), axis=None, kind="stable")
-        spent = np.empty(prices.size)
-        spent[order] = prices.ravel()[order].cumsum()
-        self._fix((prices > 0) & (spent.reshape(prices.shape) > cost), 0)
-        # Decay in inverse proportion to a weight's effect is a logarithmic penalty, which sorts weights into
-        # needed and not before the next round has to choose.
-        loss = marginal_loss(self.descent.examples, self.descent.loss(self.weights))
-        price = self.recipe.pressure * loss * self.descent.rows / max(luts, 20) * self.prices
-        self._retrain(STEPS, price * (self.descent.deviations / self.sizes) ** 2 / (effects + _SLIGHT))
+    def regrown(self, network: FloatNetwork, size: float, slack: float, least: float) -> FloatNetwork:
+        """With new gates and weights, all zero, up to `size` and for at least the price `least`."""
+        recipe, descent = self.recipe, self.descent
+        most = self._most_literals(slack)
+        if most >= 1:
+            literals = min(most - network.literals.sum(), most * _NEW_GATES)
+            gates, outputs = found_gates(descent, network, int(literals / (1 + recipe.depth) * 2 + 1), recipe.depth)
+            network, features = network.with_gates(gates)
+            # An output's first unit is its linear one, where it has that.
+            units = np.searchsorted(network.term_outputs[network.unit_terms], outputs)
+            network = network.with_weights(units, features, np.zeros(len(units)))
+        rows = min(len(descent.rows), _SURVEY_ROWS)
+        count = max(_SURVEY_WORK // (rows * len(network.unit_terms)), _FEWEST_OFFERED)
+        offered = np.append(0, 1 + descent.rng.permutation(network.feature_count - 1)[:count])
+        prices = self.budget.feature_prices(recipe, network)[offered]
+        promise = descent.promise(network, offered, rows) / prices
+        place = np.full(network.feature_count, -1)
+        place[offered] = np.arange(len(offered))
+        taken = place[network.features] >= 0
+        promise[network.units[taken], place[network.features[taken]]] = -1
+        wanted = min(max(size - self.prices(network).sum(), least), size / 2) / self.budget.weight_price(recipe)
+        count = min(int(wanted) + 1, np.count_nonzero(promise >= 0))
+        units, places = np.divmod(np.argpartition(-promise.ravel(), max(count - 1, 0))[:count], len(offered))
+        return network.with_weights(units, offered[places], np.zeros(count))
 
-    def _keep_features(self, count: int) -> None:
-        kept = most_useful(self.shape, self._effects().sum(axis=(0, 1))[1:], count)
-        self._fix(~np.isin(np.arange(self.shape.fan_in), [0, *(kept + 1)]) & self.free, 0)
-        self._retrain(STEPS)
+    def penalties(self, network: FloatNetwork) -> np.ndarray | float:
+        """Decay that falls with a weight's size. It sorts weights into needed and not before they are cut."""
+        if not (self.recipe.pressure and len(squares := network.weights**2)):
+            return 0.0
+        typical = np.median(squares)
+        return self.recipe.pressure * self.recipe.decay * typical / (squares + 0.1 * typical + 1e-12)
 
-    def _effects(self) -> np.ndarray:
-        return (self.weights / self.sizes * self.descent.deviations) ** 2
+    def _fit_last_term(self, network: FloatNetwork) -> FloatNetwork:
+        """A ridge polynomial network fits each new term to what the earlier, fixed ones leave."""
+        newest = network.unit_orders[network.units] == network.orders.max()
+        return self.descent.run(network, falling_rates(self.recipe.rate, _RIDGE_STEPS), free=newest)
 
-    def _fix(self, chosen: np.ndarray, values: np.ndarray | float) -> None:
-        """Set these weights for good. The bias keeps each unit's mean as it was."""
-        fixed = np.where(chosen, values, self.weights)
-        fixed[..., 0] += (self.weights - fixed) @ self.descent.means / 2
-        self.weights, self.free = fixed, self.free & ~chosen
+    def _most_literals(self, slack: float) -> float:
+        recipe = self.recipe
+        if recipe.links is not None:
+            return recipe.links * slack
+        inputs = len(self.descent.rows.inputs)
+        return min(recipe.gates * recipe.size, self.budget.most_operands(recipe.size, inputs)[0]) * slack
 
-    def _retrain(self, steps: int, penalty: np.ndarray | float = 0) -> None:
-        decays, rates = self.decays + penalty, self.free * self.sizes
-        self.weights = self.descent.run(self.weights, steps, FLOAT_RATE, decays, free=rates)
+    def _worth(self, network: FloatNetwork) -> np.ndarray:
+        worth = saliences(network)
+        if self.recipe.orders and len(worth):
+            # Terms that were asked for must live, so each unit's best weight goes last.
+            best = np.zeros(len(network.unit_terms))
+            np.maximum.at(best, network.units, worth)
+            worth = worth + (worth == best[network.units]) * (worth > 0) * 100 * worth.max()
+        return worth
 
-    def _unit_shift(self) -> int:
-        """Large enough to give a typical weight some choice of value, if the biases and the others fit."""
-        sizes = np.abs(self.weights) * self.to_integers + 1e-9
-        others = sizes[self.free & (self.prices > 0)] if self.free[..., 1:].any() else sizes
-        wanted = round(math.log2(2 ** (1 + self.recipe.digits) / np.median(others)))
-        largest = max(np.quantile(sizes[..., 0], 0.95), np.quantile(others, 0.9))
-        return min(
-            max(min(wanted, math.floor(math.log2(1.1 * self.shape.weight_range.stop / largest))), 0), 15
-        )
+    def _within(self, network: FloatNetwork, prices: np.ndarray, most: float) -> FloatNetwork:
+        """Without the features that do least for their `prices`, until those add up to `most`."""
+        prices = prices * (np.bincount(network.features, minlength=network.feature_count) > 0)
+        if prices.sum() <= most:
+            return network
+        worth = np.bincount(network.features, saliences(network), network.feature_count)
+        order = np.argsort(-worth / (prices + 1), kind="stable")
+        dropped = np.zeros(len(order), bool)
+        dropped[order] = (prices[order].cumsum() > most) & (prices[order] > 0)
+        return self._keeping(network, ~dropped[network.features])
 
-    def _nearest(self, weights: np.ndarray) -> np.ndarray:
-        return self.levels[np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, weights)]
-
-    def _network(self, shift: int, weights: np.ndarray) -> DenseNetwork:
-        integers, allowed = self._nearest(weights), self.shape.weight_range
-        integers[..., 0] = np.rint(weights[..., 0]).clip(allowed[0], allowed[-1])
-        return DenseNetwork(replace(self.shape, unit_shift=shift), integers)
+    def _keeping(self, network: FloatNetwork, kept: np.ndarray) -> FloatNetwork:
+        return network.keeping(kept, np.ones(len(network.term_outputs), bool) if self.recipe.orders else None)

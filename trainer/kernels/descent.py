@@ -1,72 +1,87 @@
-"""Adam on a float copy of the network that sees the integer model's rounding and saturation."""
+"""Adam on a sparse float network that sees the integer model's rounding and saturation."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .lanes import BLOCK, Lanes, floats, floor, greatest, least, load, splat, sqrt, store, total, where
+from .lanes import BLOCK, Lanes, floats, floor, greatest, least, load, splat, store, total, where
 from .random_numbers import below
 from .target import inline, kernel, routine
 
-_MOMENTUM, _MEMORY = 0.9, 0.99
+_MOMENTUM, _MEMORY = np.float32(0.9), np.float32(0.99)
+# It keeps idle weights out of the slow subnormal range.
+_TINY = np.float32(1e-24)
+# The fields of a gate's literal. It holds if `(input - above - 0.5) * sense` is positive. Sense 0 is unused.
+INPUT, ABOVE, SENSE = range(3)
 
 
-class Rounding(NamedTuple):
-    """The rounding and saturation that a float fit sees.
+class Wiring(NamedTuple):
+    """A sparse network's structure. Each `*_ends` gives, for each part, where its members end.
 
-    Units and products are rounded down to 1 / `grid`, and held within `*_limit`. A logit, or a predicted
-    value, is `gain` times a score.
+    The features are the constant one, the inputs, and then the `gates`, which are [gate, literal, field].
+    Only the `read` inputs are made.
     """
 
     term_ends: np.ndarray
+    unit_ends: np.ndarray
+    weight_ends: np.ndarray
+    features: np.ndarray
+    read: np.ndarray
+    gates: np.ndarray
+
+
+class Rounding(NamedTuple):
+    """The integer arithmetic, as a float fit sees it.
+
+    A unit is its sum times its item of `unit_scales`. Units and products are rounded down to 1 / `grid`
+    unless that is 0, and held within `*_limit`. A logit, or a predicted value, is `gain` times a score.
+    """
+
+    unit_scales: np.ndarray
     grid: float
     unit_limit: float
     product_limit: float
     gain: float
-    regression: bool
 
 
 class Batches(NamedTuple):
-    """The training rows, in blocks.
+    """Shuffled rows, whose first block follows the last row again.
 
-    `inputs` is [block, input, row]. The network sees `(one, inputs, links) * scale - centres`. In training,
-    inputs gain `noise` times `jitter`, and links then gain `noise` times `link_jitter`.
+    `inputs` is [input, row]. An input is `fine` times a stored one, plus its `jitters` times noise, rounded
+    down and held within `low` and `high`. The network sees it times `scale`. A gate that holds is 2, and
+    gains `gate_jitter` times noise.
     """
 
     inputs: np.ndarray
-    one: float
-    links: np.ndarray
-    jitter: float
-    link_jitter: float
-    noise: np.ndarray
-    random: np.ndarray
-    scale: float
-    centres: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
+    regression: bool
+    fine: float
+    low: float
+    high: float
+    scale: float
+    jitters: np.ndarray
+    gate_jitter: float
+    noise: np.ndarray
+    random: np.ndarray
 
 
 class Parameters(NamedTuple):
-    """The weights and Adam's state.
-
-    Flat arrays, one item for each weight. `free` is 0 for a weight that must not move. With `levels`, a
-    weight `w` in -1..1 acts as the level at that place along the table.
-    """
+    """The weights and Adam's state. A weight whose `free` is 0 stays, and none passes its `limits`."""
 
     weights: np.ndarray
-    free: np.ndarray
-    decays: np.ndarray
-    levels: np.ndarray
-    acting: np.ndarray
-    gradient: np.ndarray
     mean: np.ndarray
     square: np.ndarray
+    free: np.ndarray
+    decays: np.ndarray
+    limits: np.ndarray
+    gradient: np.ndarray
 
 
 class Activations(NamedTuple):
-    """One block's inputs, units, running products and scores, each as [item, row]."""
+    """One block's features, units, running products and scores, each as [item, row]."""
 
-    inputs: np.ndarray
+    features: np.ndarray
     units: np.ndarray
     products: np.ndarray
     scores: np.ndarray
@@ -74,13 +89,16 @@ class Activations(NamedTuple):
 
 @inline
 def _narrow(values: Lanes, grid: float, limit: float) -> Lanes:
-    return least(greatest(floor(values * grid) * (1 / grid), -limit), limit - 1 / grid)
+    if grid:
+        return least(greatest(floor(values * grid) * (1 / grid), -limit), limit - 1 / grid)
+    return least(greatest(values, -limit), limit)
 
 
 @inline
 def _unless_saturated(slope: Lanes, values: Lanes, grid: float, limit: float) -> Lanes:
     """A saturated value passes on only the slope that would bring it back."""
-    return where(where(slope > 0, values > -limit, values < limit - 1 / grid), slope, 0.0)
+    top = limit - 1 / grid if grid else limit
+    return where(where(slope > 0, values > -limit, values < top), slope, 0.0)
 
 
 @inline
@@ -89,37 +107,46 @@ def _noise(data: Batches) -> Lanes:
 
 
 @routine
-def _present(data: Batches, block: int, inputs: np.ndarray) -> None:
-    count = data.inputs.shape[1]
-    store(inputs, 0, data.one)
-    for index in range(count):
-        noise = _noise(data) * data.jitter
-        store(inputs, (1 + index) * BLOCK, floats(load(data.inputs, (block * count + index) * BLOCK)) + noise)
-    for index in range(len(data.links)):
-        above = load(inputs, (1 + data.links[index, 0]) * BLOCK) > data.links[index, 1] + 0.5
-        noise = _noise(data) * data.link_jitter if data.link_jitter else splat(0.0)
-        store(inputs, (1 + count + index) * BLOCK, where(above, data.one, 0.0) + noise)
-    for index in range(len(inputs)):
-        store(inputs, index * BLOCK, load(inputs, index * BLOCK) * data.scale - data.centres[index])
+def _present(wiring: Wiring, data: Batches, row: int, features: np.ndarray) -> None:
+    count, stride = data.inputs.shape
+    store(features, 0, 2.0)
+    for index in wiring.read:
+        values = (floats(load(data.inputs, index * stride + row)) + 0.5) * data.fine
+        values = floor(values + _noise(data) * data.jitters[index])
+        store(features, (1 + index) * BLOCK, least(greatest(values, data.low), data.high) * data.scale)
+    for gate in range(len(wiring.gates)):
+        margin = splat(1.0)
+        for place in range(wiring.gates.shape[1]):
+            sense = wiring.gates[gate, place, SENSE]
+            if sense:
+                values = load(features, (1 + wiring.gates[gate, place, INPUT]) * BLOCK)
+                margin = least(margin, (values - (wiring.gates[gate, place, ABOVE] + 0.5) * data.scale) * sense)
+        values = where(margin > 0, 2.0, 0.0)
+        if data.gate_jitter:
+            values += _noise(data) * data.gate_jitter
+        store(features, (1 + count + gate) * BLOCK, values)
 
 
 @routine
-def _forward(form: Rounding, data: Batches, block: int, weights: np.ndarray, seen: Activations) -> None:
-    fan_in, units = len(seen.inputs), len(seen.units) // len(seen.scores)
-    _present(data, block, seen.inputs)
-    for output in range(len(seen.scores)):
-        score, product, first = splat(0.0), splat(0.0), output * units
-        for end in form.term_ends:
-            for unit in range(first, output * units + end):
-                value, own = splat(0.0), weights[unit * fan_in :]
-                for index in range(fan_in):
-                    value += load(seen.inputs, index * BLOCK) * own[index]
-                value = _narrow(value, form.grid, form.unit_limit)
+def _forward(wiring: Wiring, form: Rounding, weights: np.ndarray, seen: Activations) -> None:
+    term = unit = weight = np.uintp(0)
+    one = np.uintp(1)
+    for output in range(len(wiring.term_ends)):
+        score = splat(0.0)
+        while term < wiring.term_ends[output]:
+            product, first = splat(0.0), unit
+            while unit < wiring.unit_ends[term]:
+                value = splat(0.0)
+                while weight < wiring.weight_ends[unit]:
+                    value += load(seen.features, wiring.features[weight] * BLOCK) * weights[weight]
+                    weight += one
+                value = _narrow(value * form.unit_scales[unit], form.grid, form.unit_limit)
                 product = value if unit == first else _narrow(product * value, form.grid, form.product_limit)
-                store(seen.units, unit * BLOCK, value)
-                store(seen.products, unit * BLOCK, product)
+                store(seen.units, np.intp(unit) * BLOCK, value)
+                store(seen.products, np.intp(unit) * BLOCK, product)
+                unit += one
             score += product
-            first = output * units + end
+            term += one
         store(seen.scores, output * BLOCK, score * form.gain)
 
 
@@ -132,10 +159,10 @@ def _exp(negative: Lanes) -> Lanes:
 
 
 @routine
-def _store_errors(form: Rounding, data: Batches, block: int, scores: np.ndarray) -> None:
-    """Replace the logits by the weighted loss's slope along each score."""
-    labels, weights = load(data.labels, block * BLOCK), load(data.weights, block * BLOCK) * form.gain
-    if form.regression:
+def _store_errors(data: Batches, row: int, scores: np.ndarray) -> None:
+    """Replace the logits by the weighted loss's slope along each."""
+    labels, weights = load(data.labels, row), load(data.weights, row)
+    if data.regression:
         store(scores, 0, (load(scores, 0) - labels) * weights)
         return
     # With two classes the first has a logit of zero, and the second has the only score.
@@ -155,68 +182,101 @@ def _store_errors(form: Rounding, data: Batches, block: int, scores: np.ndarray)
 
 
 @routine
-def _backward(form: Rounding, seen: Activations, gradient: np.ndarray) -> None:
-    fan_in, units = len(seen.inputs), len(seen.units) // len(seen.scores)
-    for output in range(len(seen.scores)):
-        first = output * units
-        for end in form.term_ends:
-            slope = load(seen.scores, output * BLOCK)
-            for unit in range(output * units + end - 1, first - 1, -1):
+def _backward(wiring: Wiring, form: Rounding, seen: Activations) -> None:
+    """Replace each unit's value by the loss's slope along its sum."""
+    term = first = 0
+    for output in range(len(wiring.term_ends)):
+        while term < np.intp(wiring.term_ends[output]):
+            slope, end = load(seen.scores, output * BLOCK) * form.gain, np.intp(wiring.unit_ends[term])
+            for unit in range(end - 1, first - 1, -1):
                 value, local = load(seen.units, unit * BLOCK), slope
                 if unit > first:
                     product = load(seen.products, unit * BLOCK)
                     slope = _unless_saturated(slope, product, form.grid, form.product_limit)
                     local, slope = slope * load(seen.products, (unit - 1) * BLOCK), slope * value
                 local = _unless_saturated(local, value, form.grid, form.unit_limit)
-                own = gradient[unit * fan_in :]
-                for index in range(fan_in):
-                    own[index] += total(load(seen.inputs, index * BLOCK) * local)
-            first = output * units + end
+                store(seen.units, unit * BLOCK, local * form.unit_scales[unit])
+            term, first = term + 1, end
 
 
 @routine
-def _quantise(state: Parameters) -> None:
-    half = np.float32(len(state.levels) // 2)
-    for index in range(len(state.weights) if len(state.levels) else 0):
-        state.acting[index] = state.levels[np.uint32(state.weights[index] * half + half)]
+def _add_gradient(wiring: Wiring, seen: Activations, gradient: np.ndarray) -> None:
+    weight = np.uintp(0)
+    for unit in range(len(wiring.weight_ends)):
+        slope = load(seen.units, unit * BLOCK)
+        while weight < wiring.weight_ends[unit]:
+            gradient[weight] += total(load(seen.features, wiring.features[weight] * BLOCK) * slope)
+            weight += np.uintp(1)
+
+
+@routine
+def _step(state: Parameters, rate: float, share: float) -> None:
+    weights, gradient, one = state.weights, state.gradient, np.float32(1)
+    for index in range(len(weights)):
+        slope = gradient[index] * share + state.decays[index] * weights[index]
+        mean = state.mean[index] * _MOMENTUM + slope * (one - _MOMENTUM) + _TINY
+        square = state.square[index] * _MEMORY + (slope * slope + _TINY) * (one - _MEMORY)
+        weight = weights[index] - mean / np.sqrt(square) * state.free[index] * rate
+        weights[index] = min(max(weight, -state.limits[index]), state.limits[index])
+        state.mean[index], state.square[index], gradient[index] = mean, square, 0
 
 
 @kernel
 def descend(
+    wiring: Wiring,
     form: Rounding,
     data: Batches,
     state: Parameters,
     seen: Activations,
-    schedule: np.ndarray,
     rates: np.ndarray,
+    row: int,
+    blocks: int,
+) -> int:
+    """Take a step of each of `rates` on the next `blocks` from `row`, and give the row that is next."""
+    for rate in rates:
+        for _ in range(blocks):
+            _present(wiring, data, row, seen.features)
+            _forward(wiring, form, state.weights, seen)
+            _store_errors(data, row, seen.scores)
+            _backward(wiring, form, seen)
+            _add_gradient(wiring, seen, state.gradient)
+            row = (row + BLOCK) % (len(data.labels) - BLOCK)
+        _step(state, rate, np.float32(1 / (blocks * BLOCK)))
+    return row
+
+
+@kernel
+def survey(
+    wiring: Wiring,
+    form: Rounding,
+    data: Batches,
+    weights: np.ndarray,
+    seen: Activations,
+    row: int,
     logits: np.ndarray,
+    offered: np.ndarray,
+    slopes: np.ndarray,
 ) -> None:
-    """Take a step of `rates[step]` on the blocks `schedule[step]`, then fill the blocks of `logits`."""
-    acting, limit = (state.acting, 1.0) if len(state.levels) else (state.weights, 1e6)
-    for step in range(len(schedule)):
-        _quantise(state)
-        for block in schedule[step]:
-            _forward(form, data, block, acting, seen)
-            _store_errors(form, data, block, seen.scores)
-            _backward(form, seen, state.gradient)
-        for at in range(0, len(state.weights), BLOCK):
-            weights = load(state.weights, at)
-            slope = load(state.gradient, at) + load(state.decays, at) * weights
-            # The small constants keep idle weights out of the slow subnormal range.
-            mean = load(state.mean, at) * _MOMENTUM + slope * (1 - _MOMENTUM) + 1e-24
-            square = load(state.square, at) * _MEMORY + (slope * slope + 1e-24) * (1 - _MEMORY)
-            weights = weights - mean / sqrt(square) * load(state.free, at) * rates[step]
-            store(state.weights, at, least(greatest(weights, -limit), limit))
-            store(state.mean, at, mean)
-            store(state.square, at, square)
-            store(state.gradient, at, 0.0)
-    _quantise(state)
+    """Fill the [block, output, row] `logits` from `row` on.
+
+    If features are `offered`, also add up the loss's slope along a weight on each in each unit, as
+    [unit, feature]. A further row and column get the features' and the units' slopes' sums of squares.
+    """
+    units = len(wiring.weight_ends)
     for block in range(len(logits)):
-        _forward(
-            form, data, block, acting, Activations(seen.inputs, seen.units, seen.products, logits[block])
-        )
-
-
-def bias_correction(steps: np.ndarray) -> np.ndarray:
-    """What Adam's rate is multiplied by, at steps counted from 1, because its averages start at zero."""
-    return np.sqrt(1 - _MEMORY**steps) / (1 - _MOMENTUM**steps)
+        _present(wiring, data, row, seen.features)
+        _forward(wiring, form, weights, seen)
+        for output in range(len(seen.scores)):
+            store(logits[block], output * BLOCK, load(seen.scores, output * BLOCK))
+        if len(offered):
+            _store_errors(data, row, seen.scores)
+            _backward(wiring, form, seen)
+            for unit in range(units):
+                slope, own = load(seen.units, unit * BLOCK), slopes[unit]
+                own[len(offered)] += total(slope * slope)
+                for place in range(len(offered)):
+                    own[place] += total(load(seen.features, offered[place] * BLOCK) * slope)
+            for place in range(len(offered)):
+                values = load(seen.features, offered[place] * BLOCK)
+                slopes[units, place] += total(values * values)
+        row = (row + BLOCK) % (len(data.labels) - BLOCK)

@@ -1,0 +1,175 @@
+"""Budgets: what a network costs, and how much it may. The search is the same for all of them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from ...model import Arithmetic, InputError, Network, Shape
+from ...model.area import FEWEST_LUTS, most_luts
+from ...model.arithmetic import DSP_BITS
+from ...model.circuit.sums import signed_digits
+from ...model.program import Program
+from ...support import limits
+from ..data.room import Room
+from .floats import FloatNetwork
+from .gradient import Scale
+from .recipe import Recipe
+
+# Unless a core says otherwise, gates leave a model within the operands that most boards have.
+_USUAL_OPERANDS = 511
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """The cycles that a row takes: a step for each weight, or an operand for each input and literal.
+
+    `template` is a linear shape on all the inputs. A network must fit the `room` and have at most
+    `max_weights`. `step` is the earlier model's, whose arithmetic it then keeps.
+    """
+
+    template: Shape
+    max_weights: int | None = None
+    room: Room | None = None
+    step: float | None = None
+
+    @property
+    def limit(self) -> float:
+        steps = self.room.dense_weights if self.room else math.inf
+        return min(self.max_weights or limits.MAX_WEIGHTS, steps)
+
+    @property
+    def most_terms(self) -> int:
+        return self.room.terms if self.room else limits.MAX_TERMS
+
+    @property
+    def allows_gates(self) -> bool:
+        """Otherwise there can be only single thresholds."""
+        return not self.room or self.room.gates
+
+    def check(self, orders: tuple[int, ...]) -> None:
+        """Refuse what no pruning makes fit. Each unit needs a bias and one more weight."""
+        fewest = 2 * self.template.outputs * sum(orders)
+        if self.max_weights and self.max_weights < fewest:
+            raise InputError(f"the network needs at least {fewest:,} weights: a bias and one more for each unit")
+        if self.room:
+            self.room.check(replace(self.template, inputs=1, orders=orders, flags=()))
+
+    def scale(self, recipe: Recipe) -> Scale | None:
+        """The arithmetic that a fit must live with from its start, or None if any gain will do."""
+        arithmetic = replace(self.template.arithmetic, keeps_sign=False)
+        if self.step:
+            usual = arithmetic == Arithmetic.standard(arithmetic.weight_bits, arithmetic.feature_bits)
+            return None if usual and self.template.task.classifies else Scale(arithmetic, self.step)
+        if recipe.unit_bits == DSP_BITS:
+            return None
+        bits = max(recipe.unit_bits + arithmetic.product_shift - Arithmetic.standard().product_shift, 2)
+        return Scale(replace(arithmetic, unit_bits=bits), recipe.reach / 2 ** (bits - 1))
+
+    def shifts(self, scale: Scale) -> list[Scale]:
+        """The forms of a `scale` among which rounding may choose."""
+        return [scale]
+
+    def weight_price(self, recipe: Recipe) -> float:
+        """Of a typical weight."""
+        return 1.0
+
+    def product_price(self, recipe: Recipe) -> float:
+        return 0.0
+
+    def feature_prices(self, recipe: Recipe, network: FloatNetwork) -> np.ndarray:
+        """Of a weight on each feature."""
+        return np.ones(network.feature_count)
+
+    def gate_prices(self, recipe: Recipe, network: FloatNetwork) -> np.ndarray:
+        return np.zeros(len(network.gates))
+
+    def value_prices(self) -> np.ndarray:
+        """The factor on a weight's price for each of its values, from the lowest."""
+        return np.array(self.template.weight_range) != 0
+
+    def most_operands(self, size: float, inputs: int) -> tuple[float, int]:
+        """What features may take between them, and how many of those a scaled input takes."""
+        if self.room and self.room.keeps_inputs:
+            return self.room.operands - 1 - inputs, 0
+        usual = self.room.operands if self.room else max(_USUAL_OPERANDS, min(inputs + size / 8, size))
+        return min(size, usual) - 1, 1
+
+    def estimate(self, network: FloatNetwork) -> int:
+        scaled = np.unique(network.features[network.features < network.first_gate])
+        return max(len(network.weights), len(scaled) + int(network.literals.sum()))
+
+    def excess(self, network: Network) -> float:
+        """By how much it is over the budget. It is negative if there is known room to spare."""
+        if not (self.room and self.room.keeps_inputs):
+            network = network.on_inputs(network.read_inputs or [0])
+        over = [self.room.excess(network)] if self.room else []
+        if self.max_weights:
+            over.append(max(network.nonzero_weights, len(Program(network).operands)) - self.max_weights)
+        return max([0, *over])
+
+
+@dataclass(frozen=True, kw_only=True)
+class LutBudget(Budget):
+    """The LUT4s of a frozen core."""
+
+    luts: int
+
+    @property
+    def limit(self) -> float:
+        return self.luts
+
+    def check(self, orders: tuple[int, ...]) -> None:
+        if self.luts < FEWEST_LUTS:
+            raise InputError(f"max_luts must be at least {FEWEST_LUTS}: the streams' handshake alone needs some")
+        super().check(orders)
+
+    def scale(self, recipe: Recipe) -> Scale:
+        # Saturating a lone sum would cost more LUTs than it saves.
+        lone = (recipe.orders or (recipe.order,)) == (1,)
+        arithmetic = Arithmetic(
+            weight_bits=self.template.weight_bits,
+            feature_bits=recipe.input_bits or self.template.input_bits,
+            unit_shift=0,
+            unit_bits=DSP_BITS if lone else recipe.unit_bits,
+            product_shift=0 if lone else recipe.unit_bits - 2,
+            product_bits=DSP_BITS,
+        )
+        return Scale(arithmetic, recipe.reach / 2 ** (recipe.unit_bits - 1))
+
+    def shifts(self, scale: Scale) -> list[Scale]:
+        return [Scale(replace(scale.arithmetic, unit_shift=shift), scale.step) for shift in range(12)]
+
+    def weight_price(self, recipe: Recipe) -> float:
+        return (1 + (recipe.input_bits or 8)) / 2 * (1 + recipe.digits) / 2
+
+    def product_price(self, recipe: Recipe) -> float:
+        return recipe.unit_bits * (recipe.unit_bits + 2)
+
+    def feature_prices(self, recipe: Recipe, network: FloatNetwork) -> np.ndarray:
+        """A LUT for each bit and each digit. A bias often fills an adder's spare input."""
+        prices = np.ones(network.feature_count)
+        prices[1 : network.first_gate] = recipe.input_bits or 8
+        prices[[1 + flag for flag in self.template.flags]], prices[0] = 1, 0.4
+        return prices * (1 + recipe.digits) / 2
+
+    def gate_prices(self, recipe: Recipe, network: FloatNetwork) -> np.ndarray:
+        """Gates share some of their comparators."""
+        comparator = 0.6 * math.ceil(((recipe.input_bits or 8) - 1) / 3)
+        return network.literals * comparator + (network.literals > 1)
+
+    def value_prices(self) -> np.ndarray:
+        return digit_counts(self.template.weight_range)
+
+    def most_operands(self, size: float, inputs: int) -> tuple[float, int]:
+        return super().most_operands(self.max_weights or limits.MAX_LINKS, inputs)
+
+    def excess(self, network: Network) -> float:
+        others = super().excess(network)
+        return max(most_luts(network) - self.luts, others or -math.inf)
+
+
+def digit_counts(values: range) -> np.ndarray:
+    """How many times each value of a weight puts its feature into a sum."""
+    return np.array([len(signed_digits(value)) for value in values])

@@ -1,0 +1,104 @@
+"""One candidate: a network that is fitted, pruned in steps with regrowth, and rounded."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from ...model import Encoder
+from .budget import Budget, LutBudget
+from .floats import FloatNetwork
+from .gradient import BATCH_ROWS, Descent, Rows, Scale, falling_rates
+from .lowering import Rounded
+from .pruning import Pruning
+from .recipe import Recipe
+from .rounding import balanced, gains_for, least_harmful, limits_of, nearest, rounded
+
+ROUNDS = 12
+# A fit starts this many times too large, and each round replaces this share of its weights.
+EXPANSION, _CHURN = 2.5, 0.07
+# The shares of the steps before the rate starts to fall, and before the structure is final.
+_STEADY, _PRUNING = 0.5, 0.7
+_MEASURED_ROUNDS = 4
+# Rounding gets this share of the steps again, at this share of the rate.
+_ROUNDING_STEPS, _ROUNDING_RATE = 0.3, 0.25
+
+
+def steps_for(rows: int, most: int = 4000) -> int:
+    return int(np.clip(35 * rows / BATCH_ROWS, min(700, 200 + 4 * rows), most))
+
+
+class Candidate:
+    """A recipe, followed on some rows. It goes on from a `parent`, or starts at random."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        budget: Budget,
+        encoder: Encoder,
+        rows: Rows,
+        steps: int,
+        rng: np.random.Generator,
+        parent: FloatNetwork | None = None,
+    ) -> None:
+        self.recipe, self.budget, self.encoder, self.steps = recipe, budget, encoder, steps
+        # A large table gets larger batches, and not ever more steps.
+        batch_rows = BATCH_ROWS * int(np.clip(len(rows) // 25_000, 1, 8))
+        noise = recipe.jitter, recipe.gate_jitter
+        self.descent = Descent(rows, rng, recipe.decay, *noise, budget.scale(recipe), batch_rows)
+        self.pruning = Pruning(recipe, budget, self.descent)
+        start = parent or FloatNetwork.empty(len(rows.inputs), rows.task.outputs)
+        self.floats = self._fitted(self.pruning.with_terms(start, EXPANSION))
+
+    @property
+    def rounding_matters(self) -> bool:
+        """Six bits cost a classifier next to nothing."""
+        coarse = self.budget.template.weight_bits < 5 or isinstance(self.budget, LutBudget)
+        return coarse or not self.descent.rows.task.classifies
+
+    def rounded(self) -> Rounded:
+        """The integer network, within the budget."""
+        recipe, steps = self.recipe, int(self.steps * _ROUNDING_STEPS)
+        while True:
+            network = self.floats if self.descent.scale else balanced(self.floats)
+            rate = recipe.rate * _ROUNDING_RATE
+            found = rounded(network, self.descent, self._scale(network), recipe.digits, rate, steps)
+            if (excess := self._excess(found)) <= 0 or not len(network.weights):
+                return found
+            size = self.pruning.prices(network).sum()
+            network = self.pruning.pruned(network, size - min(excess + 0.01 * size, 0.3 * size))
+            self.floats = self._run(network, falling_rates(recipe.rate / 2, steps))
+
+    def _fitted(self, network: FloatNetwork) -> FloatNetwork:
+        recipe, pruning, size = self.recipe, self.pruning, self.recipe.size
+        falling = falling_rates(recipe.rate, self.steps - int(_STEADY * self.steps))
+        rates = np.append(np.full(int(_STEADY * self.steps), recipe.rate), falling)
+        if pruning.is_idle(network):
+            return self._run(network, rates)
+        early, late = np.split(rates, [int(_PRUNING * self.steps)])
+        for left, part in zip(reversed(range(ROUNDS)), np.array_split(early, ROUNDS), strict=True):
+            network = self._run(network, part, pruning.penalties(network) if left < ROUNDS - 1 else 0)
+            slack, churn = EXPANSION ** min(left / (0.7 * ROUNDS), 1) ** 1.5, _CHURN * bool(left)
+            if left < _MEASURED_ROUNDS and isinstance(self.budget, LutBudget):
+                size = self._priced_limit(pruning.pruned(network, size)) * recipe.size / self.budget.limit
+            network = pruning.pruned(network, size * slack * (1 - churn), slack, 2 * churn)
+            if left:
+                network = pruning.regrown(network, size * slack, slack, size * slack * churn / 2)
+        return self._run(network, late)
+
+    def _run(self, network: FloatNetwork, rates: np.ndarray, penalties: np.ndarray | float = 0) -> FloatNetwork:
+        scale = self.descent.scale
+        limits = limits_of(network, self.budget.shifts(scale)[0]) if scale else 1e6
+        return self.descent.run(network, rates, penalties=penalties, limits=limits)
+
+    def _scale(self, network: FloatNetwork) -> Scale:
+        fixed, arithmetic = self.descent.scale, replace(self.budget.template.arithmetic, keeps_sign=False)
+        scales = self.budget.shifts(fixed) if fixed else gains_for(network, arithmetic)
+        return least_harmful(network, self.descent, scales, self.recipe.digits)
+
+    def _excess(self, found: Rounded) -> float:
+        return self.budget.excess(found.network(self.encoder, self.descent.rows.task))
+
+    def _priced_limit(self, network: FloatNetwork) -> float:
+        """The sum of prices at which the real cost would meet the budget. Prices are only a guess."""
+        priced = self.pruning.prices(network).sum()
+        excess = self._excess(nearest(network, self._scale(network), self.recipe.digits))
+        return max(priced - 0.9 * excess, priced / 2, 1)
