@@ -13,6 +13,8 @@ from .main import explain
 
 # A terminal and a launcher may both pass on one Ctrl-C.
 _ECHO_SECONDS = 1.0
+# Open MPI's mpiexec soon kills the ranks after the first two, but only passes on SIGUSR1. Windows lacks it.
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
 
 
 @contextmanager
@@ -25,7 +27,7 @@ def joined(jobs: int | None) -> Iterator[Workers]:
 
 @contextmanager
 def stopping_on_signals(stop: Stop, speaks: bool) -> Iterator[list[float]]:
-    """Let Ctrl-C and SIGTERM request a stop, and give their times. A second one ends the process."""
+    """Let Ctrl-C, SIGTERM and SIGUSR1 request a stop, and give their times. A second one ends the process."""
     received: list[float] = []
 
     def handle(number: int, _: object) -> None:
@@ -37,7 +39,7 @@ def stopping_on_signals(stop: Stop, speaks: bool) -> Iterator[list[float]]:
         if speaks and len(received) == 1:
             say("Stopping with the best model so far. Interrupt again to quit without it.")
 
-    usual = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    usual = {number: signal.signal(number, handle) for number in _STOP_SIGNALS}
     try:
         yield received
     finally:

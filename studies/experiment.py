@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -57,14 +58,16 @@ class Experiment:
         batches = [
             (key, seeds[first : first + size]) for key in methods for first in range(0, self.runs, size)
         ]
-        results: dict[int, list[Result]] = {}
+        done = count(1)
         self.progress(stage, 0, len(batches))
-        for done in self.workers.batches(lambda batch: list(map(methods[batch[0]], batch[1])), batches):
-            results |= done
-            self.progress(stage, len(results), len(batches))
+        results = self.workers.map(
+            lambda batch: list(map(methods[batch[0]], batch[1])),
+            batches,
+            progress=lambda *_: self.progress(stage, next(done), len(batches)),
+        )
         found: dict[Key, list[Result]] = {key: [] for key in methods}
-        for place, (key, _) in enumerate(batches):
-            found[key] += results[place]
+        for (key, _), result in zip(batches, results, strict=True):
+            found[key] += result
         return found
 
 

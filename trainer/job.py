@@ -64,26 +64,27 @@ class Job:
         def work(name: str) -> tuple[Kept | None, bool]:
             return attempt(lambda: function(items[name]), self.stop, essential and name == first)
 
+        def keep(place: int, outcome: tuple[Kept | None, bool]) -> None:
+            result, whole = outcome
+            if result is not None:
+                found[names[place]] = result
+            if whole and not self.cut_short:
+                known[names[place]] = result
+
+        def arrived(place: int, outcome: tuple[Kept | None, bool]) -> None:
+            keep(place, outcome)
+            if stage:
+                self.progress(stage, len(found), len(items))
+            if self.checkpoint.due:
+                self.checkpoint.save()
+
         if stage and names:
             self.progress(stage, len(found), len(items))
-        all_whole = True
-        try:
-            for batch in self.workers.batches(work, names, costs, self.stop):
-                for index, (result, whole) in batch.items():
-                    all_whole &= whole
-                    if result is not None:
-                        found[names[index]] = result
-                    if whole and not self.cut_short:
-                        known[names[index]] = result
-                if stage:
-                    self.progress(stage, len(found), len(items))
-                if self.checkpoint.due:
-                    self.checkpoint.save()
-        except BaseException:
-            # Threads that are still at work must not hold up the exit.
-            self.stop.request()
-            raise
-        if not (all_whole or self.cut_short):
+        outcomes = self.workers.map(work, names, costs, self.stop, arrived)
+        # Only rank 0 has seen them arrive.
+        for place, outcome in enumerate(outcomes):
+            keep(place, outcome)
+        if not (all(whole for _, whole in outcomes) or self.cut_short):
             self.checkpoint.save()
             self.cut_short = True
         return {name: found[name] for name in items if name in found}

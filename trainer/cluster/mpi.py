@@ -1,8 +1,8 @@
 """MPI ranks as workers, and how a process joins and leaves them."""
 
+import faulthandler
 import math
 import os
-import signal
 import sys
 import threading
 import time
@@ -11,16 +11,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
+import joblib
 import numpy as np
 
 from ...model import InputError
 from .launcher import OPEN_MPI, Launch, launch, prefer_library
-from .workers import Result, Workers, usable_cores
+from .mailbox import Mailbox, until
+from .workers import Result, Workers
 
-_SPIN_SECONDS = 0.0005
-_LONGEST_NAP = 0.002
 _GRACE_SECONDS = 1.0
 _SECONDS_TO_START = 300
+_STANDARD_ERROR = 2
 
 Explain = Callable[[BaseException], int | None]
 
@@ -100,12 +101,13 @@ def _start(started: Launch) -> Any:
     # An MPICH that was built without PMIx aborts at the sight of it, before anything can be explained.
     deaf = started.library == OPEN_MPI and vendor == "MPICH" and "pmix" not in MPI.Get_library_version()
     if not (deaf or MPI.Is_initialized()):
-        # Only a signal ends the wait for a rank that never comes, such as one whose node has no library.
-        signal.alarm(_SECONDS_TO_START)
+        # MPI holds the GIL while it waits for a rank that never comes, such as one with no library.
+        faulthandler.dump_traceback_later(_SECONDS_TO_START, exit=True, file=_STANDARD_ERROR)
         try:
-            MPI.Init_thread()
+            # Threads take turns at MPI. To ask for more would cost some libraries their fast transports.
+            MPI.Init_thread(MPI.THREAD_SERIALIZED)
         finally:
-            signal.alarm(0)
+            faulthandler.cancel_dump_traceback_later()
     if not MPI.Is_initialized() or started.rank != world.rank or started.size not in (None, world.size):
         advice = (
             "Give srun --mpi=pmi2 for MPICH or --mpi=pmix for Open MPI"
@@ -115,6 +117,11 @@ def _start(started: Launch) -> Any:
         raise InputError(
             f"the launcher does not match the MPI library ({vendor}): every process thinks that it is "
             f"rank 0.\n{advice}, or set MPI4PY_LIBMPI to the path of the launcher's libmpi.so"
+        )
+    if MPI.Query_thread() < MPI.THREAD_SERIALIZED:
+        raise InputError(
+            f"the MPI library ({vendor}) runs without MPI_THREAD_SERIALIZED, which training needs.\n"
+            "Use a build with thread support. If your script starts MPI, ask for that level or a higher one"
         )
     return world
 
@@ -129,18 +136,18 @@ class Ranks(Workers):
         self.mpi: Any = MPI
         self.rank, self.size = world.rank, world.size
         self.post, self.failures = world.Dup(), world.Dup()
+        self.mailbox, self.queue_mailbox = Mailbox(self.post), Mailbox(world.Dup())
         # pkl5 has no limit of 2 GB on a message.
         self.world = pkl5.Intracomm(world.Dup())
-        cores, node = usable_cores(), world.Split_type(self.mpi.COMM_TYPE_SHARED)
+        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {"any"}
+        node = world.Split_type(self.mpi.COMM_TYPE_SHARED)
         sharers = sum(bool(cores & theirs) for theirs in node.allgather(cores))
         self.closed = threading.Event()
-        if "SLURM_STEP_NUM_TASKS" in os.environ:
+        if "SLURM_STEP_NUM_TASKS" in os.environ and sys.platform == "linux":
             self._watch_neighbour(node)
         node.Free()
-        super().__init__(max(min(jobs or 1, len(cores) // sharers), 1))
-        self.threads = self.post.allreduce(self.jobs)
-        self.sending: list[Any] = []
-        self.arriving: list[Any] = []
+        super().__init__(max(min(jobs or 1, joblib.cpu_count() // sharers), 1))
+        self.jobs_by_rank = self.post.allgather(self.jobs)
         self.polling: tuple[Any, np.ndarray] | None = None
 
     def _watch_neighbour(self, node: Any) -> None:
@@ -161,7 +168,8 @@ class Ranks(Workers):
     def close(self) -> None:
         self.closed.set()
         super().close()
-        for communicator in self.world, self.post, self.failures:
+        assert self.queue_mailbox
+        for communicator in self.world, self.post, self.failures, self.queue_mailbox.communicator:
             communicator.Free()
 
     def all_failed(self) -> bool:
@@ -169,7 +177,7 @@ class Ranks(Workers):
         # Lower ranks give up sooner, so one of several failures is heard and not a chorus.
         deadline = time.monotonic() + _GRACE_SECONDS * (1 + math.log10(1 + self.rank) * 2 / 3)
         barrier = self.failures.Ibarrier()
-        _until(lambda: barrier.Test() or time.monotonic() > deadline)
+        until(lambda: barrier.Test() or time.monotonic() > deadline)
         return barrier.Test()
 
     @contextmanager
@@ -180,7 +188,7 @@ class Ranks(Workers):
             yield workers if self.rank < count else None
 
     def meet(self) -> None:
-        _until(self.world.Ibarrier().Test)
+        until(self.world.Ibarrier().Test)
 
     def share(self, value: Result, root: int = 0) -> Result:
         self.meet()
@@ -200,7 +208,7 @@ class Ranks(Workers):
         return self.post.allgather(value)
 
     def add_up(self, values: np.ndarray) -> None:
-        _until(self.world.Iallreduce(self.mpi.IN_PLACE, values).Test)
+        until(self.world.Iallreduce(self.mpi.IN_PLACE, values).Test)
 
     def poll(self, values: Sequence[int], wait: bool = True) -> np.ndarray | None:
         if self.polling is None:
@@ -208,42 +216,17 @@ class Ranks(Workers):
             self.polling = self.world.Iallreduce(self.mpi.IN_PLACE, sums), sums
         request, sums = self.polling
         if wait:
-            _until(request.Test)
+            until(request.Test)
         elif not request.Test():
             return None
         self.polling = None
         return sums
 
     def send(self, rank: int, letter: Any) -> None:
-        self.sending = [request for request in self.sending if not request.Test()]
-        self.sending.append(self.post.issend(letter, rank))
+        self.mailbox.send(rank, letter)
 
     def receive(self, senders: Iterable[int] | None) -> list[Any]:
-        if senders is not None:
-            return [_until(lambda s=sender: self.post.improbe(s)).recv() for sender in senders]
-        while message := self.post.improbe():
-            self.arriving.append(message.irecv())
-        tested = [(request, *request.test()) for request in self.arriving]
-        self.arriving = [request for request, done, _ in tested if not done]
-        return [letter for _, done, letter in tested if done]
+        return self.mailbox.receive(senders)
 
     def settle(self) -> None:
-        def drained(finished: Callable[[], bool]) -> bool:
-            self.receive(None)
-            return finished() and not self.arriving
-
-        # A synchronous send ends only once it is being received, so after the barrier none is left.
-        _until(lambda: drained(lambda: self.mpi.Request.Testall(self.sending)))
-        barrier = self.world.Ibarrier()
-        _until(lambda: drained(barrier.Test))
-
-
-def _until(attempt: Callable[[], Result | None]) -> Result:
-    """Wait without holding a core, as MPI's own waits do, and with signal handlers able to run."""
-    began = time.monotonic()
-    while not (result := attempt()):
-        if (waited := time.monotonic() - began) < _SPIN_SECONDS:
-            os.sched_yield()
-        else:
-            time.sleep(min(waited / 10, _LONGEST_NAP))
-    return result
+        self.mailbox.settle()

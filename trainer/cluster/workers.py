@@ -5,36 +5,41 @@ neither does the result. Long work runs on the pool, which leaves the main threa
 messages and checkpoints.
 """
 
-import heapq
-import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 
 from ...model import CheckError, InputError
+from .mailbox import Mailbox
 from .stopping import Stop
+from .work_queue import Schedule, WorkQueue
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_SECONDS_BETWEEN_REPORTS = 0.1
 _SECONDS_BETWEEN_WATCHES = 0.02
 
 
-def usable_cores() -> set[int]:
-    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+class _Batch:
+    """The schedule of items that are all known at the start. Its items are their places, dearest first."""
 
+    def __init__(self, costs: Sequence[float], progress: Callable[[int, Any], object]) -> None:
+        self.unreleased = sorted(range(len(costs)), key=lambda place: -costs[place])
+        self.results: list[Any] = [None] * len(costs)
+        self.progress = progress
 
-class _Report(NamedTuple):
-    """What a rank tells the others. `backlog` is its unfinished items, less one for each of its threads."""
+    def ready(self) -> list[int]:
+        released, self.unreleased = self.unreleased, []
+        return released
 
-    results: dict[int, Any]
-    refusals: list[InputError]
-    backlog: int
-    stopped: bool
+    def finished(self, item: int, result: Any) -> None:
+        self.results[item] = result
+        self.progress(item, result)
 
 
 class Workers:
@@ -42,10 +47,17 @@ class Workers:
 
     rank = 0
     size = 1
+    queue_mailbox: Mailbox | None = None
 
     def __init__(self, jobs: int | None = None) -> None:
-        self.jobs = self.threads = jobs or len(usable_cores())
+        # Unlike the system's count, this one heeds both the affinity and a container's quota.
+        self.jobs: int = jobs or joblib.cpu_count()
+        self.jobs_by_rank = [self.jobs]
         self.pool = ThreadPoolExecutor(self.jobs)
+
+    @property
+    def threads(self) -> int:
+        return sum(self.jobs_by_rank)
 
     def close(self) -> None:
         self.pool.shutdown(wait=False, cancel_futures=True)
@@ -77,72 +89,60 @@ class Workers:
                 future.cancel()
         return [future.result() for future in futures]
 
-    def map(
-        self, function: Callable[[Item], Result], items: Sequence[Item], costs: Sequence[float] | None = None
-    ) -> list[Result]:
-        """Apply `function` over all ranks. Every rank gets every result."""
-        results = {}
-        for batch in self.batches(function, items, costs):
-            results |= batch
-        return [results[index] for index in range(len(items))]
+    def serve(
+        self, function: Callable[[Any], Any], schedule: Schedule | None, stop: Stop | None = None
+    ) -> None:
+        """Apply `function` to the items of rank 0's `schedule`, until none is ready or running.
 
-    def batches(
+        Every rank calls this. A `stop` on one rank spreads to all, and the items still run: it is for
+        `function` to give up. An `InputError` ends the queue, and is raised on every rank.
+        """
+        if self.threads == 1:
+            assert schedule is not None
+            waiting = deque(schedule.ready())
+            while waiting:
+                item = waiting.popleft()
+                schedule.finished(item, function(item))
+                waiting.extend(schedule.ready())
+            return
+        stop = Stop() if stop is None else stop
+        queue = WorkQueue(function, self.pool, self.queue_mailbox, stop)
+        try:
+            if self.rank == 0:
+                assert schedule is not None
+                refusal = queue.lead(schedule, self.jobs_by_rank)
+            else:
+                refusal = queue.follow(self.jobs)
+            if self.queue_mailbox:
+                self.queue_mailbox.settle()
+            # This also keeps the next queue's letters from a rank that is still dropping this one's.
+            refusals, stops = zip(*self.everyone((refusal, bool(stop))), strict=True)
+            if refusals[0]:
+                raise refusals[0]
+        except BaseException:
+            # Threads that are still at work must not hold up the exit.
+            stop.request()
+            raise
+        if any(stops):
+            stop.request()
+
+    def map(
         self,
         function: Callable[[Item], Result],
         items: Sequence[Item],
         costs: Sequence[float] | None = None,
         stop: Stop | None = None,
-    ) -> Iterator[dict[int, Result]]:
-        """As `map`, but give the results by their items' places as they come, and spread a `stop`.
+        progress: Callable[[int, Result], object] = lambda place, result: None,
+    ) -> list[Result]:
+        """Apply `function` to `items`, which every rank has, dearest first. Every rank gets every result.
 
-        The dearest items go first, and a rank that runs out takes over what the others have not begun.
+        Rank 0 calls `progress` with each item's place and result, as they come.
         """
-        if self.size == 1 and min(self.jobs, len(items)) == 1:
-            yield from ({index: function(item)} for index, item in enumerate(items))
-            return
-        costs, stop = costs or [1.0] * len(items), Stop() if stop is None else stop
-        running: dict[Future[Result], int] = {}
-        unclaimed, loads, left = list(range(len(items))), [0.0] * self.size, len(items)
-        try:
-            while left:
-                for index in self._own_share(unclaimed, costs, loads):
-                    running[self.pool.submit(function, items[index])] = index
-                done = wait(running, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION).done
-                reports = self.everyone(self._report({running.pop(f): f for f in done}, len(running), stop))
-                for report in reports:
-                    if report.refusals:
-                        raise report.refusals[0]
-                    if report.stopped:
-                        stop.request()
-                backlogs, unclaimed = [report.backlog for report in reports], []
-                if min(backlogs) < 0 < max(backlogs):
-                    given_up = [running.pop(future) for future in list(running) if future.cancel()]
-                    offers = self.everyone((given_up, sum(costs[index] for index in running.values()) / 2))
-                    unclaimed = [index for indices, _ in offers for index in indices]
-                    loads = [load for _, load in offers]
-                batch = {index: result for report in reports for index, result in report.results.items()}
-                left -= len(batch)
-                yield batch
-        finally:
-            for future in running:
-                future.cancel()
-
-    def _own_share(self, indices: list[int], costs: Sequence[float], loads: list[float]) -> Iterator[int]:
-        ranks = sorted((load, rank) for rank, load in enumerate(loads)) if indices else []
-        for index in sorted(indices, key=lambda index: -costs[index]):
-            load, rank = ranks[0]
-            heapq.heapreplace(ranks, (load + costs[index], rank))
-            if rank == self.rank:
-                yield index
-
-    def _report(self, done: dict[int, Future[Any]], unfinished: int, stop: Stop) -> _Report:
-        results, refusals = {}, []
-        for index, future in done.items():
-            try:
-                results[index] = future.result()
-            except InputError as error:
-                refusals.append(error)
-        return _Report(results, refusals, unfinished - self.jobs, bool(stop))
+        if not items:
+            return []
+        batch = _Batch(costs or [1.0] * len(items), progress)
+        self.serve(lambda place: function(items[place]), None if self.rank else batch, stop)
+        return self.share(batch.results)
 
     def on_root(self, function: Callable[[], Result]) -> Result | None:
         """Call `function` on rank 0 alone. A foreseen failure in it is raised on every rank."""

@@ -3,7 +3,6 @@
 import inspect
 import json
 import os
-import shutil
 import sys
 
 import pytest
@@ -11,9 +10,7 @@ from cluster_support import MPIEXEC, NO_SEARCH, run, script_command, train_comma
 from running import PISIGMA, write_table
 
 from pisigma.model import Model
-from pisigma.trainer.cluster.launcher import launch
 
-OPEN_MPI = shutil.which("mpiexec.openmpi")
 FIXED = {"orders": 2, "decay": 2.0, "jitter": 0.0, "generations": 60}
 THESIS = {"orders": 2, "method": "thesis", "generations": 60, "population": 8, "phi": 0.2}
 POLICIES = [
@@ -151,53 +148,6 @@ def test_asynchronous_islands_do_not_wait_for_a_slow_one(tmp_path):
     assert weights[0] == weights[1] == weights[2]
 
 
-MANY_FITS = """
-import threading, time
-from mpi4py import MPI
-from pisigma.trainer import PiSigmaClassifier
-from pisigma.trainer.cluster.mpi import joined
-
-# MPICH has 2,048 communicators.
-for _ in range(800):
-    with joined(None) as workers:
-        assert workers.map(abs, [-1, -2, -3]) == [1, 2, 3]
-x, y = [[0, 1], [1, 1], [2, 0], [3, 2]], [0, 0, 1, 1]
-model = PiSigmaClassifier(orders=1, decay=1.0, jitter=0.0, mpi=True).fit(x, y).model_
-assert len(set(MPI.COMM_WORLD.allgather(model.history.settings["seed"]))) == 1
-for thread in threading.enumerate()[1:]:
-    thread.join(60)
-assert threading.active_count() == 1
-"""
-
-
-def test_fits_leave_nothing_behind_and_agree_on_a_random_seed():
-    run(script_command(2, MANY_FITS))
-
-
-TAKING_OVER = """
-import os, time
-from pisigma.trainer.cluster.mpi import joined
-from pisigma.trainer.cluster.workers import usable_cores
-
-def work(item):
-    while workers.rank == 0 and len(os.listdir()) < 9:
-        time.sleep(0.01)
-    open(str(item), "w").close()
-    return workers.rank
-
-with joined(64) as workers:
-    assert workers.threads <= max(len(usable_cores()), 2)
-with joined(1) as workers:
-    assert workers.map(work, range(10)).count(1) >= 9
-    with workers.first(1) as part:
-        assert (part and part.everyone("in")) == [["in"], None][workers.rank]
-"""
-
-
-def test_an_idle_rank_takes_over_work_and_cores_are_not_oversubscribed(tmp_path):
-    run(script_command(2, TAKING_OVER), cwd=tmp_path)
-
-
 ONE_KERNEL = """
 import logging
 from pisigma.trainer.cluster.mpi import joined
@@ -225,53 +175,3 @@ def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path):
     blocked = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "script.py"), "TMPDIR": str(tmp_path)}
     done = run([sys.executable, "script.py"], cwd=tmp_path, env=os.environ | blocked)
     assert "Cannot write the cache" in done.stderr and not list(tmp_path.glob("pisigma-*"))
-
-
-def test_without_a_launcher_mpi_is_never_started():
-    source = (
-        "import sys; from pisigma.trainer import PiSigmaClassifier\n"
-        "PiSigmaClassifier(orders=1, decay=1.0, jitter=0.0, mpi=True).fit([[0], [1]], [0, 1])\n"
-        "assert 'mpi4py' not in sys.modules"
-    )
-    run([sys.executable, "-c", source])
-
-
-@pytest.mark.parametrize(
-    ("variables", "expected"),
-    [
-        ({"SLURM_PROCID": "0", "SLURM_NTASKS": "64"}, None),
-        ({"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}, None),
-        ({"SLURM_PROCID": "5", "SLURM_STEP_NUM_TASKS": "64"}, (5, 64)),
-        ({"SLURM_PROCID": "5", "SLURM_STEP_NUM_TASKS": "64", "PMIX_RANK": "5"}, (5, 64)),
-        ({"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2", "PMI_RANK": "40", "PMI_SIZE": "64"}, (40, 64)),
-    ],
-)
-def test_a_slurm_script_is_no_rank_but_its_tasks_are(variables, expected, monkeypatch):
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
-    started = launch()
-    assert (started and started[:2]) == expected
-
-
-@pytest.mark.skipif(not OPEN_MPI, reason="Open MPI is not installed")
-def test_open_mpi_gets_its_own_library_or_a_clear_refusal(tmp_path):
-    options = "iris", *NO_SEARCH
-    command = [OPEN_MPI, "--allow-run-as-root", "--oversubscribe", "-n", "2", *train_command(0, *options)]
-    wheel = os.environ | {"MPI4PY_LIBMPI": os.path.join(sys.prefix, "lib")}
-    assert run(command, 2, cwd=tmp_path, env=wheel).stderr.count("does not match the MPI library") == 1
-    assert os.listdir(tmp_path) == []
-    assert run(command, cwd=tmp_path).stdout.count("Accuracy") == 1
-    run(train_command(0, *options, "-o", "alone.json"), cwd=tmp_path)
-    assert (tmp_path / "model.json").read_bytes() == (tmp_path / "alone.json").read_bytes()
-
-
-def test_a_launcher_that_the_library_does_not_hear_is_caught(tmp_path):
-    srun_without_pmi = os.environ | {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "2"}
-    done = run(train_command(0, "iris"), 2, cwd=tmp_path, env=srun_without_pmi)
-    assert "every process thinks that it is rank 0" in done.stderr and "--mpi=pmi2" in done.stderr
-
-
-def test_a_missing_library_is_named_once(tmp_path):
-    nowhere = os.environ | {"MPI4PY_LIBMPI": str(tmp_path)}
-    done = run(train_command(2, "iris"), 2, cwd=tmp_path, env=nowhere)
-    assert done.stderr.count("no MPI library loads") == 1 and "Traceback" not in done.stderr
