@@ -8,7 +8,7 @@ from concurrent.futures import Executor, Future
 from contextlib import suppress
 from enum import Enum, auto
 from itertools import count
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from typing import Any, NamedTuple, Protocol
 
 from ...model import InputError
@@ -58,7 +58,8 @@ class WorkQueue:
         self, function: Callable[[Any], Any], pool: Executor, mailbox: Mailbox | None, stop: Stop
     ) -> None:
         self.function, self.pool, self.mailbox, self.stop = function, pool, mailbox, stop
-        self.done: SimpleQueue[Future[_Completion]] = SimpleQueue()
+        # Not a SimpleQueue, whose `get` can wait for ever if its timeout is very short.
+        self.done: Queue[Future[_Completion]] = Queue()
         self.stop_is_known = False
 
     def lead(self, schedule: Schedule, jobs: Sequence[int]) -> InputError | None:

@@ -124,6 +124,7 @@ mpi.joblib.cpu_count = lambda: 64
 with mpi.joined(1 + int(os.environ["PMI_RANK"]) % 2) as workers:
     assert workers.threads == 4
     long_letters()
+    assert workers.map(abs, range(3000)) == list(range(3000))
     for rank in 0, 2:
         a_stop_reaches_every_busy_thread(rank)
         a_refusal_reaches_every_rank(rank)
