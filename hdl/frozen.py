@@ -7,7 +7,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from ..model import Network
-from ..model.circuit import FALSE, TRUE, Chain, Circuit, Gate, plan
+from ..model.circuit import FALSE, TRUE, Chain, Circuit, Lut, plan
 from .lib.arithmetic import register, wire
 from .lib.streams import Core, Packing
 
@@ -55,7 +55,7 @@ class _Pipeline:
         self._values: dict[tuple[int, int], Any] = {}
         self._last_stage: dict[int, int] = {}
         for cell in self._used.cells:
-            if isinstance(cell, Gate):
+            if isinstance(cell, Lut):
                 self._keep(map(self._stored, cell.inputs), cell.stage)
             else:
                 self._keep([*cell.needs(self._used.live), self._stored(cell.enable)], cell.stage)
@@ -64,7 +64,7 @@ class _Pipeline:
     def build(self) -> None:
         counts: Counter[str] = Counter()
         for cell in self._used.cells:
-            if isinstance(cell, Gate):
+            if isinstance(cell, Lut):
                 stem, bits, value = f"{cell.name}_lut", [cell.output], self._gate(cell)
             else:
                 stem, bits, value = f"{cell.name}_add", cell.outputs, self._chain(cell)
@@ -102,7 +102,7 @@ class _Pipeline:
         wire, exact = bit & ~1, self._used.exact
         return wire ^ (wire ^ 1 in exact and wire not in exact)
 
-    def _gate(self, gate: Gate) -> Value:
+    def _gate(self, gate: Lut) -> Value:
         stored = [self._stored(bit) for bit in gate.inputs]
         flips, cases = sum((bit & 1) << place for place, bit in enumerate(stored)), 1 << len(stored)
         table = tuple(gate.table >> (case ^ flips) & 1 for case in range(cases))

@@ -4,7 +4,7 @@ from ..support.errors import CheckError, InputError
 from .arithmetic import Arithmetic
 from .dense import DenseNetwork, Link, Shape
 from .encoding import Category, Coded, Encoder, Number, Values
-from .features import Feature, Flag, One, Scaled, Threshold
+from .features import Feature, Flag, Gate, One, Scaled, Threshold
 from .model import Model
 from .network import Network, Term
 from .reading import Reading
@@ -21,6 +21,7 @@ __all__ = [
     "Encoder",
     "Feature",
     "Flag",
+    "Gate",
     "InputError",
     "Link",
     "Model",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from .circuit import Gate, plan
+from .circuit import Lut, plan
 from .network import Network, Term
 
 # The streams' handshake and the reset of the pipeline's valid bits.
@@ -41,7 +41,7 @@ def most_luts(network: Network) -> int:
     """The estimate with a margin: what `--max-luts` holds a network to, so that synthesis stays below it."""
     circuit = plan(network)
     gates = {
-        cell.output: cell for cell in circuit.graph.usage(circuit.results).cells if isinstance(cell, Gate)
+        cell.output: cell for cell in circuit.graph.usage(circuit.results).cells if isinstance(cell, Lut)
     }
     # Saturation and products are rebuilt, and so is a gate that reads a gate. The choice of class is not.
     narrows = not network.decides_by_signs and any(

@@ -9,11 +9,12 @@ from typing import Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from ..support import limits
 from ..support.errors import InputError, require_between
 from .arithmetic import Arithmetic, input_one, input_range, signed_bits, signed_range, sum_range
-from .features import Flag, One, Scaled, Threshold
+from .features import Feature, Flag, Gate, One, Scaled, Threshold
 from .network import Network, Term
 from .task import Task, task_of
 
@@ -131,6 +132,11 @@ class Shape(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return 1 + self.inputs + len(self.links)
 
     @property
+    def derived(self) -> tuple[Threshold | Gate, ...]:
+        """The features that follow the inputs."""
+        return tuple(Threshold(link.source, link.threshold) for link in self.links)
+
+    @property
     def weight_dims(self) -> tuple[int, int, int]:
         return self.outputs, self.units, self.fan_in
 
@@ -170,13 +176,28 @@ class Shape(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return signed_bits(sum_range(self.fan_in, self.weight_bits, self.input_bits))
 
 
+class GatedShape(Shape, frozen=True, kw_only=True):
+    """The shape of a network that has `gates`. Their weights follow those of the links."""
+
+    gates: tuple[Gate, ...]
+
+    @property
+    def fan_in(self) -> int:
+        return super().fan_in + len(self.gates)
+
+    @property
+    def derived(self) -> tuple[Threshold | Gate, ...]:
+        return *super().derived, *self.gates
+
+
 def expand(shape: Shape, inputs: np.ndarray) -> np.ndarray:
-    """What the weights multiply, as [row, fan_in]: the bias constant, the inputs and the links."""
+    """What the weights multiply, as [row, fan_in]: the bias constant, the inputs and those `derived`."""
     expanded = np.empty((len(inputs), shape.fan_in), np.int16, order="F")
     expanded[:, 0] = shape.one
     expanded[:, 1 : 1 + shape.inputs] = inputs
-    for column, link in enumerate(shape.links, 1 + shape.inputs):
-        expanded[:, column] = (inputs[:, link.source] > link.threshold) * np.int16(shape.one)
+    arithmetic = shape.arithmetic
+    for column, feature in enumerate(shape.derived, 1 + shape.inputs):
+        expanded[:, column] = feature.values(inputs, arithmetic)
     return expanded
 
 
@@ -215,7 +236,7 @@ class DenseNetwork:
         features = (
             One(),
             *(Flag(place) if place in flags else Scaled(place) for place in range(shape.inputs)),
-            *(Threshold(link.source, link.threshold) for link in shape.links),
+            *shape.derived,
         )
         units = [
             [
@@ -260,15 +281,25 @@ def dense_weights(network: Network, columns: Sequence[int], fan_in: int) -> np.n
 
 def dense_view(network: Network) -> tuple[Shape, np.ndarray]:
     """The shape and the weights that come nearest. They hold no term's shift and no threshold's low bits."""
-    columns, links, shift = [], [], network.input_bits - network.arithmetic.feature_bits
-    for feature in network.features:
-        if isinstance(feature, Threshold):
-            links.append(Link(feature.input, feature.above >> shift))
-        columns.append(network.inputs + len(links) if isinstance(feature, Threshold) else _place(feature))
+    features, shift = network.features, network.input_bits - network.arithmetic.feature_bits
+
+    def coarse(bit: Flag | Threshold) -> Flag | Threshold:
+        return replace(bit, above=bit.above >> shift) if isinstance(bit, Threshold) else bit
+
+    links = {n: Link(f.input, f.above >> shift) for n, f in enumerate(features) if isinstance(f, Threshold)}
+    gates = {
+        n: Gate(tuple(map(coarse, f.bits)), f.table) for n, f in enumerate(features) if isinstance(f, Gate)
+    }
+    derived = {number: column for column, number in enumerate([*links, *gates], 1 + network.inputs)}
+    columns = [derived.get(number) or _place(feature) for number, feature in enumerate(features)]
     orders = [order for order, _ in aligned_terms(network)[0]]
-    shape = Shape.of(network.arithmetic, network.inputs, network.classes, orders, links, network.flags)
+    shape = Shape.of(
+        network.arithmetic, network.inputs, network.classes, orders, links.values(), network.flags
+    )
+    if gates:
+        shape = GatedShape(**asdict(shape), gates=tuple(gates.values()))
     return shape, dense_weights(network, columns, shape.fan_in)
 
 
-def _place(feature: One | Scaled | Flag) -> int:
-    return 0 if isinstance(feature, One) else 1 + feature.input
+def _place(feature: Feature) -> int:
+    return 1 + feature.reads[0] if feature.reads else 0

@@ -3,14 +3,17 @@
 A new kind is a class here, and its lowering for the flashable core, the frozen core and C.
 """
 
+import functools
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from .arithmetic import Arithmetic
+
+MAX_GATE_BITS = 4
 
 
 class _Tagged(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", omit_defaults=True):
@@ -59,6 +62,11 @@ class Scaled(_OfOneInput, frozen=True, tag="scaled"):
 class Flag(_OfOneInput, frozen=True, tag="flag"):
     """The mark of a category or of a missing value. Its input is only ever zero or the inputs' one."""
 
+    @property
+    def above(self) -> int:
+        """It is set where a threshold with this value is passed."""
+        return 0
+
     def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
         return (inputs[:, self.input] > 0) * np.int16(arithmetic.one)
 
@@ -73,6 +81,18 @@ class Threshold(_OfOneInput, frozen=True, tag="threshold"):
 
     def name(self, input_names: Sequence[str]) -> str:
         return f"{input_names[self.input]} > {self.above}"
+
+
+class Condition(NamedTuple):
+    """That a threshold or a flag is set, or with `wanted` false that it is not."""
+
+    bit: Flag | Threshold
+    wanted: bool
+
+    def name(self, input_names: Sequence[str]) -> str:
+        if isinstance(self.bit, Threshold) and not self.wanted:
+            return f"{input_names[self.bit.input]} <= {self.bit.above}"
+        return "not " * (not self.wanted) + self.bit.name(input_names)
 
 
 class Gate(_Tagged, frozen=True, tag="gate"):
@@ -93,12 +113,49 @@ class Gate(_Tagged, frozen=True, tag="gate"):
     def reads(self) -> tuple[int, ...]:
         return tuple(sorted({bit.input for bit in self.bits}))
 
+    @property
+    def conjunctions(self) -> list[tuple[Condition, ...]]:
+        """The gate holds where all conditions of one of these do. No two of them ever hold at once."""
+        return [
+            tuple(Condition(self.bits[place], wanted) for place, wanted in path)
+            for path in _paths(self.table, len(self.bits))
+        ]
+
+    def name(self, input_names: Sequence[str]) -> str:
+        names = [" and ".join(each.name(input_names) for each in path) for path in self.conjunctions]
+        return " or ".join(f"({name})" if len(names) > 1 else name or "always" for name in names) or "never"
+
     def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
         places = sum((bit.values(inputs, arithmetic) > 0) << place for place, bit in enumerate(self.bits))
         return (self.table >> np.asarray(places) & 1).astype(np.int16) * np.int16(arithmetic.one)
 
 
+_Path = tuple[tuple[int, bool], ...]
+
+
+@functools.lru_cache(4096)
+def _paths(table: int, bits: int, taken: _Path = ()) -> tuple[_Path, ...]:
+    """The paths to a 1 in the table's smallest decision tree, below the choices that are `taken`."""
+    cases = [case for case in range(1 << bits) if all(case >> place & 1 == on for place, on in taken)]
+    ones = sum(table >> case & 1 for case in cases)
+    if ones in (0, len(cases)):
+        return (taken,) * (ones > 0)
+    trees = (
+        tuple(
+            path for on in (True, False) for path in _paths(table, bits, tuple(sorted([*taken, (place, on)])))
+        )
+        for place in range(bits)
+        if place not in dict(taken)
+    )
+    return min(trees, key=lambda paths: (len(paths), sum(map(len, paths))))
+
+
 Feature = One | Scaled | Flag | Threshold | Gate
+
+
+def simple_features(features: Sequence[Feature]) -> list[Feature]:
+    """The features, with each gate's bits in place of it."""
+    return [own for each in features for own in (each.bits if isinstance(each, Gate) else [each])]
 
 
 def renumbered(feature: Feature, places: Sequence[int] | dict[int, int]) -> Feature:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ..support import limits
 from ..support.errors import InputError, require_between
 from .arithmetic import MAX_SHIFT, Arithmetic, input_range, signed_bits, sum_range
-from .features import Feature, Flag, One, Scaled, Threshold, renumbered
+from .features import MAX_GATE_BITS, Feature, Flag, Gate, One, Scaled, Threshold, renumbered, simple_features
 from .task import Task, task_of
 
 if TYPE_CHECKING:
@@ -71,6 +71,14 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
         self._check_weights()
 
     def _check_feature(self, feature: Feature) -> None:
+        if isinstance(feature, Gate):
+            require_between("the number of a gate's bits", len(feature.bits), 1, MAX_GATE_BITS)
+            require_between("a gate's table", feature.table, 0, (1 << (1 << len(feature.bits))) - 1)
+            for bit in feature.bits:
+                if not isinstance(bit, Flag | Threshold):
+                    raise InputError("a gate's bits must be thresholds or flags")
+                self._check_feature(bit)
+            return
         for place in feature.reads:
             require_between("a feature's input", place, 0, self.inputs - 1)
         if isinstance(feature, Scaled) and feature.shift != self.input_bits - self.arithmetic.feature_bits:
@@ -117,7 +125,9 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
     @property
     def flags(self) -> tuple[int, ...]:
         """The inputs that are only ever zero or the inputs' one."""
-        return tuple(sorted({feature.input for feature in self.features if isinstance(feature, Flag)}))
+        return tuple(
+            sorted({each.input for each in simple_features(self.features) if isinstance(each, Flag)})
+        )
 
     @functools.cached_property
     def nonzero_weights(self) -> int:
@@ -147,7 +157,7 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
 
     @property
     def weights(self) -> np.ndarray:
-        """[output, unit, weight] integers, with the zeros: each unit's bias, inputs and thresholds."""
+        """[output, unit, weight] integers, with the zeros: each unit's bias, inputs, thresholds and gates."""
         return self._dense_view[1]
 
     @functools.cached_property
@@ -186,14 +196,16 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
         return matrices
 
     def without_idle_parts(self) -> "Network":
-        """The same function, without terms that are always zero and thresholds that have no weight."""
+        """The same function, without terms that are always zero and thresholds or gates with no weight."""
         live = replace(
             self,
             outputs=tuple(tuple(t for t in terms if t.is_live) or (Term(({},)),) for terms in self.outputs),
         )
         read = set(live.read_features)
         kept = [
-            n for n, feature in enumerate(self.features) if n in read or not isinstance(feature, Threshold)
+            n
+            for n, feature in enumerate(self.features)
+            if n in read or not isinstance(feature, Threshold | Gate)
         ]
         return live._with_features(kept)
 

@@ -3,7 +3,7 @@
 The frozen core is this circuit with registers added, and its area estimate is this circuit counted.
 """
 
-from .graph import FALSE, TRUE, Chain, Gate, Graph, Word
+from .graph import FALSE, TRUE, Chain, Graph, Lut, Word
 from .plan import Circuit, plan
 
-__all__ = ["FALSE", "TRUE", "Chain", "Circuit", "Gate", "Graph", "Word", "plan"]
+__all__ = ["FALSE", "TRUE", "Chain", "Circuit", "Graph", "Lut", "Word", "plan"]

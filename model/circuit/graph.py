@@ -48,7 +48,7 @@ class Word:
 
 
 @dataclass(frozen=True, eq=False)
-class Gate:
+class Lut:
     """One LUT4.
 
     `output` is bit number `sum(inputs[i] << i)` of `table`. Inputs and output are uninverted bits.
@@ -87,7 +87,7 @@ class Chain:
 class Usage:
     """The cells that some results depend on, and the polarities in which carry chains and ports need bits."""
 
-    cells: list[Gate | Chain]
+    cells: list[Lut | Chain]
     live: set[int]
     exact: set[int]
 
@@ -97,9 +97,9 @@ class Graph:
 
     def __init__(self) -> None:
         self.name = ""
-        self.cells: list[Gate | Chain] = []
+        self.cells: list[Lut | Chain] = []
         self._ready = [0]
-        self._gates: dict[int, Gate] = {}
+        self._gates: dict[int, Lut] = {}
         self._known: dict[tuple[tuple[int, ...], int], int] = {}
         # A LUT gives either polarity free, once. Ports and carries have only their own.
         self._fixed: set[int] = set()
@@ -123,6 +123,10 @@ class Graph:
         support = self._support(bits)
         assert support is not None
         return self._lut(support, function(*(self._table_of(bit, support) for bit in bits)) & _ALL)
+
+    def table(self, table: int, bits: Sequence[int]) -> int:
+        """Bit number `sum(bits[i] << i)` of `table`."""
+        return self.gate(lambda *given: _composed(table, given), *bits)
 
     def fold(self, function: Callable[[int, int], int], bits: Iterable[int], start: int) -> int:
         """An associative `function` of `start` and any number of bits, as a tree of full LUTs."""
@@ -175,7 +179,7 @@ class Graph:
     def usage(self, results: Sequence[int]) -> Usage:
         exact, live, cells = set(results), {bit & ~1 for bit in results}, []
         for cell in reversed(self.cells):
-            if isinstance(cell, Gate) and cell.output in live:
+            if isinstance(cell, Lut) and cell.output in live:
                 live.update(cell.inputs)
                 cells.append(cell)
             elif isinstance(cell, Chain) and not live.isdisjoint(cell.outputs):
@@ -220,10 +224,7 @@ class Graph:
             table = _INPUT_TABLES[support.index(wire)]
         elif wire != FALSE:
             gate = self._gates[wire]
-            cases = [_ALL]
-            for given in (self._table_of(each, support) for each in gate.inputs):
-                cases = [case & ~given for case in cases] + [case & given for case in cases]
-            table = sum(case for index, case in enumerate(cases) if gate.table >> index & 1)
+            table = _composed(gate.table, (self._table_of(each, support) for each in gate.inputs))
         return table ^ _ALL * (bit & 1)
 
     def _lut(self, support: tuple[int, ...], table: int) -> int:
@@ -240,6 +241,14 @@ class Graph:
         if key not in self._known:
             stage, ready = self._schedule(inputs, _GATE_TIME)
             output = self._known[key] = self._wire(ready)
-            self._gates[output] = Gate(self.name, stage, *key, output)
+            self._gates[output] = Lut(self.name, stage, *key, output)
             self.cells.append(self._gates[output])
         return self._known[key] ^ inverted
+
+
+def _composed(table: int, inputs: Iterable[int]) -> int:
+    """The truth table of a LUT whose inputs have these truth tables."""
+    cases = [_ALL]
+    for given in inputs:
+        cases = [case & ~given for case in cases] + [case & given for case in cases]
+    return sum(case for index, case in enumerate(cases) if table >> index & 1)

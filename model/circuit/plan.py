@@ -1,12 +1,13 @@
-"""A whole network as a circuit: links, sums, saturation, products and the choice of class."""
+"""A whole network as a circuit: features, sums, saturation, products and the choice of class."""
 
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import and_, mul, xor
 
 from ..arithmetic import input_one, signed_bits
-from ..features import Feature, Flag, One, Scaled, Threshold
+from ..features import Feature, Flag, Gate, One, Scaled, Threshold
 from ..network import Network
 from .graph import FALSE, STAGE_TIME, TRUE, Graph, Word
 from .sharing import share
@@ -46,7 +47,8 @@ def plan(network: Network) -> Circuit:
     graph, flags = Graph(), set(network.flags)
     inputs = [_input(graph, network, place in flags) for place in range(network.inputs)]
     graph.name = "link"
-    features = [_feature(graph, network, feature, inputs) for feature in network.features[1:]]
+    passes = functools.cache(lambda bit: _exceeds(graph, inputs[bit.input], bit.above))
+    features = [_feature(graph, network, feature, inputs, passes) for feature in network.features[1:]]
     scores = _scores(graph, network, features)
     graph.claim(bit for score in scores for bit in score.bits)
     graph.name = "winner"
@@ -68,8 +70,14 @@ def _flag(one: int, bit: int) -> Word:
     return Word.of([FALSE] * (one.bit_length() - 1) + [bit], one * (bit == TRUE), one * (bit != FALSE))
 
 
-def _feature(graph: Graph, network: Network, feature: Feature, inputs: Sequence[Word]) -> Word:
-    """Each kind of feature, lowered to wires and gates."""
+def _feature(
+    graph: Graph,
+    network: Network,
+    feature: Feature,
+    inputs: Sequence[Word],
+    passes: Callable[[Flag | Threshold], int],
+) -> Word:
+    """Each kind of feature, lowered to wires and LUTs. `passes` gives the bit of a flag or a threshold."""
     one = network.arithmetic.one
     match feature:
         case One():
@@ -79,10 +87,10 @@ def _feature(graph: Graph, network: Network, feature: Feature, inputs: Sequence[
             return Word.of(
                 word.extended(network.input_bits + 1)[shift:], word.low >> shift, word.high >> shift
             )
-        case Flag():
-            return _flag(one, _exceeds(graph, inputs[feature.input], 0))
-        case Threshold():
-            return _flag(one, _exceeds(graph, inputs[feature.input], feature.above))
+        case Flag() | Threshold():
+            return _flag(one, passes(feature))
+        case Gate():
+            return _flag(one, graph.table(feature.table, [passes(bit) for bit in feature.bits]))
 
 
 def _exceeds(graph: Graph, word: Word, threshold: int) -> int:

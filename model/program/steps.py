@@ -1,4 +1,4 @@
-"""The steps that compute a network's scores, and the order in which the front end makes their operands."""
+"""The steps that compute a network's scores."""
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from ..features import Feature, One, Scaled, Threshold
 from ..network import Network, Term
+from .operands import Operand, laid_out, lowered
 
 # Which zero weights get a step all the same, so that a learner can change them.
 Fill = Literal["none", "biases", "all"]
@@ -33,7 +33,7 @@ class Kind(IntEnum):
 
 
 class Place(NamedTuple):
-    """Where a weight stands in the network."""
+    """Where a weight stands in the network. `feature` is a number among the program's `features`."""
 
     output: int
     term: int
@@ -55,23 +55,30 @@ class Program:
 
     The lanes take a word of steps in each cycle. A unit's steps may start in the word that ends the unit
     before it, but no word ends two.
+
+    A gate that is no conjunction is split into several, and each takes a step with the gate's weight. In
+    `features`, the first of them stands in the gate's place and the others follow those of the network.
     """
 
     def __init__(
         self, network: Network, lanes: int = 1, settings: Sequence[str] = (), fill: Fill = "none"
     ) -> None:
         self.network, self.lanes, self._settings = network, lanes, settings
-        # A threshold at the top of the range is never passed.
-        passable = [
-            not isinstance(f, Threshold) or f.above < network.input_range[-1] for f in network.features
-        ]
-        filled = {"none": [], "biases": [0], "all": range(len(passable))}[fill]
+        filled = {"none": [], "biases": [0], "all": range(len(network.features))}[fill]
+        self.features = list(network.features)
+        # For each feature of the network that gets steps, its parts by their numbers in `features`.
+        self._parts = {}
+        for number in sorted({*network.read_features, *filled}):
+            own = self._parts[number] = {}
+            for part, feature in lowered(network.features[number], network).items():
+                place = len(self.features) if own else number
+                own[place], self.features[place : place + 1] = part, [feature]
         self._terms = [
             [
                 (
                     number,
                     term.shift,
-                    [sorted(f for f in {*unit, *filled} if passable[f]) for unit in term.units],
+                    [sorted(f for f in {*unit, *filled} if self._parts[f]) for unit in term.units],
                 )
                 for number, term in sorted(enumerate(terms), key=lambda numbered: -numbered[1].shift)
                 if term.is_live or filled
@@ -79,16 +86,22 @@ class Program:
             for terms in network.outputs
         ]
 
-    @cached_property
-    def operands(self) -> list[Feature]:
-        """The constant one, and then for each input in turn the features that it completes: one at least."""
-        network = self.network
-        read = {feature for terms in self._terms for *_, units in terms for unit in units for feature in unit}
-        by_input: list[dict[Feature, None]] = [{} for _ in range(network.inputs)]
-        for feature in (network.features[number] for number in sorted(read - {0})):
-            by_input[max(feature.reads)][feature] = None
-        shift = network.input_bits - network.arithmetic.feature_bits
-        return [One(), *(f for place, own in enumerate(by_input) for f in own or [Scaled(place, shift)])]
+        read = sorted({feature for unit in self._units for feature in unit})
+        self._operands, self._numbers = laid_out((p for f in read for p in self._parts[f].values()), network)
+
+    @property
+    def _units(self) -> Iterator[list[int]]:
+        return (unit for terms in self._terms for *_, units in terms for unit in units)
+
+    @property
+    def operands(self) -> list[Operand]:
+        """What the front end does in each of its cycles. A gate takes one for each of its conditions."""
+        return self._operands
+
+    @property
+    def cycles(self) -> int:
+        """The cycles of a row, if the lanes never wait for the multiplier."""
+        return max(len(self.words), len(self.operands))
 
     @cached_property
     def words(self) -> list[list[Step]]:
@@ -125,7 +138,7 @@ class Program:
         for step, weight in zip(self.weighted, weights, strict=True):
             if weight and (place := step.place):
                 outputs[place.output][place.term].units[place.unit][place.feature] = int(weight)
-        return replace(self.network, outputs=tuple(map(tuple, outputs)))
+        return replace(self.network, features=tuple(self.features), outputs=tuple(map(tuple, outputs)))
 
     def _steps(self) -> Iterator[Step]:
         arithmetic = self.network.arithmetic
@@ -133,16 +146,14 @@ class Program:
         for name in self._settings:
             value = tops[name] if name in tops else int(getattr(arithmetic, name))
             yield Step(SETTINGS.index(name) << SETTING_BITS | value, kind=Kind.SET)
-        operand_of = {feature: operand for operand, feature in enumerate(self.operands)}
-        operands = [operand_of.get(feature, NO_OPERAND) for feature in self.network.features]
         for output in range(len(self._terms)):
-            steps = self._steps_of(output, operands)
+            steps = self._steps_of(output)
             yield from steps[:-1]
             yield steps[-1]._replace(
                 kind=Kind.ENDS_OUTPUT if output < len(self._terms) - 1 else Kind.ENDS_ROW
             )
 
-    def _steps_of(self, output: int, operands: Sequence[int]) -> list[Step]:
+    def _steps_of(self, output: int) -> list[Step]:
         """The finest terms come first, and halving the score between terms gives each its shift."""
         steps: list[Step] = []
         terms = self._terms[output]
@@ -150,8 +161,9 @@ class Program:
             for position, features in enumerate(units):
                 unit = self.network.outputs[output][number].units[position]
                 steps += [
-                    Step(operands[f], unit.get(f, 0), place=Place(output, number, position, f))
+                    Step(self._numbers[part], unit.get(f, 0), place=Place(output, number, position, own))
                     for f in features
+                    for own, part in self._parts[f].items()
                 ] or [Step()]
                 steps[-1] = steps[-1]._replace(
                     kind=Kind.ENDS_UNIT if position < len(units) - 1 else Kind.ENDS_TERM

@@ -31,7 +31,7 @@ from pisigma.model import (
     decide,
 )
 from pisigma.model.area import frozen_estimate, most_luts
-from pisigma.model.circuit import FALSE, TRUE, Gate, plan
+from pisigma.model.circuit import FALSE, TRUE, Lut, plan
 from pisigma.sim.verify import verify
 
 NARROW = Arithmetic(weight_bits=3, feature_bits=3, unit_shift=1, unit_bits=4, product_shift=1, product_bits=5)
@@ -76,7 +76,7 @@ def evaluate(circuit, inputs):
     for word, values in zip(circuit.inputs, inputs.T.astype(np.int64), strict=True):
         wires |= {bit: values >> place & 1 for place, bit in enumerate(word.bits) if bit > TRUE}
     for cell in circuit.graph.cells:
-        if isinstance(cell, Gate):
+        if isinstance(cell, Lut):
             wires[cell.output] = cell.table >> number(cell.inputs) & 1
         else:
             total = number(cell.left) + number([cell.enable]) * (number(cell.right) + number([cell.carry]))

@@ -14,6 +14,7 @@ from pisigma.model import (
     DenseNetwork,
     Encoder,
     Flag,
+    Gate,
     Model,
     Network,
     Number,
@@ -54,7 +55,7 @@ def random_network(shape, seed=0):
     return random_dense(shape, seed).sparse()
 
 
-def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=None):
+def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=None, gates=True):
     """A network with every kind of feature, each output's own terms, shifts, and short and empty units."""
     rng = np.random.default_rng(seed)
     inputs, classes = (
@@ -78,7 +79,15 @@ def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=N
     own = [Flag(at) if at % 4 == 3 else Scaled(at, input_bits - bits) for at in range(inputs)]
     cuts = [bounds[0], bounds[-1], *rng.integers(bounds[0], bounds[-1] + 1, 6).tolist()]
     thresholds = {Threshold(int(rng.integers(inputs)), cut): None for cut in cuts if rng.random() < 0.5}
-    features = One(), *own, *thresholds
+    choices = [*thresholds, *(each for each in own if isinstance(each, Flag))]
+    choices += [Threshold(int(rng.integers(inputs)), cut) for cut in cuts]
+
+    def gate():
+        chosen = tuple(choices[at] for at in rng.integers(len(choices), size=rng.integers(1, 5)))
+        cases = 1 << len(chosen)
+        return Gate(chosen, int(1 << rng.integers(cases) if rng.random() < 0.7 else rng.integers(1 << cases)))
+
+    features = One(), *own, *thresholds, *{gate(): None for _ in range(rng.choice([0, 3, 6]) * gates)}
 
     def unit():
         share = rng.choice([0.15, 0.5, 0.9, 1])

@@ -58,6 +58,13 @@ def test_a_model_survives_saving_and_a_windows_editor(tmp_path, file):
     assert (again, again.header, again.history) == (model, model.header, model.history)
 
 
+BIT = {"kind": "threshold", "input": 0, "above": 3}
+
+
+def gate(bits, table):
+    return {"kind": "gate", "bits": bits, "table": table}
+
+
 def edited(folder, place, value, file=VERSION_1):
     """The file with `value` at `place`, or without that entry if the value is `...`."""
     parent = content = json.loads(file.read_bytes())
@@ -111,6 +118,13 @@ def test_an_edited_file_is_refused_with_the_reason(tmp_path, place, value, reaso
         (("network", "features", 7, "input"), 6, "feature's input"),
         (("network", "features", 7, "above"), 2**15, "threshold"),
         (("network", "features", 7, "kind"), "gadget", "gadget"),
+        (("network", "features", 7), gate([], 1), "gate's bits must be from 1 to 4"),
+        (("network", "features", 7), gate([BIT] * 5, 1), "gate's bits must be from 1 to 4"),
+        (("network", "features", 7), gate([BIT] * 2, 16), "gate's table must be from 0 to 15"),
+        (("network", "features", 7), gate([BIT | {"above": 2**15}], 1), "threshold"),
+        (("network", "features", 7), gate([BIT | {"input": 6}], 1), "feature's input"),
+        (("network", "features", 7), gate([{"kind": "flag", "input": 0}], 1), "flags"),
+        (("network", "features", 7), gate([gate([BIT], 1)], 1), r"'gate'.*bits\[0\]"),
         (("encoder", "columns", 2, "minus"), "site", "no earlier number"),
         (("encoder", "columns", 0, "flags_missing"), False, "inputs = 6"),
         (("capacity", 0), 0, "capacity"),

@@ -8,8 +8,21 @@ import pytest
 from msgspec.structs import replace
 from running import random_inputs, random_network, random_sparse
 
-from pisigma.model import Coded, DenseNetwork, Flag, InputError, Link, Scaled, Shape, Threshold, decide
+from pisigma.model import (
+    Coded,
+    DenseNetwork,
+    Flag,
+    Gate,
+    InputError,
+    Link,
+    Scaled,
+    Shape,
+    Term,
+    Threshold,
+    decide,
+)
 from pisigma.model.dense import expand
+from pisigma.model.program import Program
 from pisigma.trainer.data.dataset import Dataset
 from pisigma.trainer.data.scaling import fit_encoder
 
@@ -34,6 +47,8 @@ def plain_scores(network, row):
                 return one * bool(row[at])
             case Threshold(input=at, above=above):
                 return one * (row[at] > above)
+            case Gate(bits=bits, table=table):
+                return one * (table >> sum(2**place for place, bit in enumerate(bits) if value(bit)) & 1)
         return one
 
     def narrowed(exact, shift, bits):
@@ -57,6 +72,33 @@ def test_the_reference_equals_plain_integers():
         numbers = [at for at in range(network.inputs) if at not in network.flags]
         inputs[0, numbers], inputs[1, numbers] = network.input_range[0], network.input_range[-1]
         assert network.scores(inputs).tolist() == [plain_scores(network, row) for row in inputs.tolist()]
+
+
+def test_other_forms_of_a_network_give_its_scores():
+    for seed in range(60):
+        network = random_sparse(seed)
+        inputs, program = random_inputs(network, 30, seed), Program(network)
+        scores, read = network.scores(inputs), network.read_inputs or [0]
+        assert np.array_equal(network.on_inputs(read).scores(inputs[:, read]), scores)
+        lean = network.without_idle_parts()
+        for other in lean, program.with_weights([step.weight for step in program.weighted]):
+            assert np.array_equal(other.scores(inputs), scores)
+        assert all(at in lean.read_features for at, f in enumerate(lean.features) if isinstance(f, Gate))
+
+
+def test_a_gate_has_a_name_and_a_column_of_the_dense_weights():
+    bits = Threshold(0, 5), Flag(1)
+    gates = Gate.conjunction(bits, [False, True]), Gate(bits, 0b0110)
+    assert [gate.name(["a", "b"]) for gate in gates] == [
+        "a <= 5 and b",
+        "(a > 5 and not b) or (a <= 5 and b)",
+    ]
+    plain = random_network(Shape.create(2, 0, (1,), flags=[1]))
+    features = *plain.features, *gates, bits[0]
+    network = replace(plain, features=features, outputs=((Term(({3: 7, 4: -2, 5: 1},)),),))
+    assert network.weights.tolist() == [[[0, 0, 0, 1, 7, -2]]]
+    inputs, again = random_inputs(network, 30), DenseNetwork(network.shape, network.weights).sparse()
+    assert np.array_equal(again.scores(inputs), network.scores(inputs))
 
 
 def test_extremes_saturate_and_never_wrap():
