@@ -27,7 +27,7 @@ def RawInputs(core: Core, encoder: Encoder) -> Core:
     core._MustUse__silence = True
     network, schedule, room = core.layout.program.network, core.layout.schedule, core.capacity
     model = core.model or Model(encoder, network, Target("", tuple(map(str, range(network.classes)))))
-    model = replace(model, encoder=encoder, capacity=(room.steps, room.operands - 1))
+    model = replace(model, encoder=encoder, capacity=room.size)
     return FlashableCore(
         model, lanes=schedule.lanes, dsp=schedule.dsp, read_back=core.read_back, raw_inputs=True
     )

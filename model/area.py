@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from .circuit import Lut, plan
+from .circuit import Lut, feature_luts, plan
 from .network import Network, Term
 
 # The streams' handshake and the reset of the pipeline's valid bits.
@@ -33,7 +33,11 @@ def frozen_estimate(network: Network) -> Estimate:
     """Counted from the core's own plan. A very large network is scaled up from a part of it."""
     part = _part_of(network)
     circuit = plan(part)
-    luts = circuit.luts * max(network.nonzero_weights, 1) // max(part.nonzero_weights, 1)
+    luts = circuit.luts
+    if part is not network:
+        # A feature is built once, however many weights it has.
+        luts = (luts - feature_luts(part)) * network.nonzero_weights // max(part.nonzero_weights, 1)
+        luts += feature_luts(network)
     return Estimate(luts + _CONTROL_LUTS, dsps=0, rams=0, cycles_per_row=1, latency=circuit.stages)
 
 

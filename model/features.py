@@ -4,7 +4,7 @@ A new kind is a class here, and its lowering for the flashable core, the frozen 
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -122,7 +122,10 @@ class Gate(_Tagged, frozen=True, tag="gate"):
         ]
 
     def name(self, input_names: Sequence[str]) -> str:
-        names = [" and ".join(each.name(input_names) for each in path) for path in self.conjunctions]
+        return self.formula(lambda condition: condition.name(input_names))
+
+    def formula(self, named: Callable[[Condition], str]) -> str:
+        names = [" and ".join(map(named, conditions)) for conditions in self.conjunctions]
         return " or ".join(f"({name})" if len(names) > 1 else name or "always" for name in names) or "never"
 
     def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
@@ -150,10 +153,11 @@ def _paths(table: int, bits: int, taken: _Path = ()) -> tuple[_Path, ...]:
     return min(trees, key=lambda paths: (len(paths), sum(map(len, paths))))
 
 
-Feature = One | Scaled | Flag | Threshold | Gate
+Simple = One | Scaled | Flag | Threshold
+Feature = Simple | Gate
 
 
-def simple_features(features: Sequence[Feature]) -> list[Feature]:
+def simple_features(features: Sequence[Feature]) -> list[Simple]:
     """The features, with each gate's bits in place of it."""
     return [own for each in features for own in (each.bits if isinstance(each, Gate) else [each])]
 

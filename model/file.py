@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from ..support.errors import InputError
 from ..support.limits import MAX_MODEL_BYTES
+from .core_size import CoreSize
 from .dense import DenseNetwork, Shape
 from .encoding import Encoder
 from .history import History
@@ -42,7 +43,7 @@ class _Version2(_Notes):
     target: Target
     encoder: Encoder
     network: Network
-    capacity: tuple[int, int] | None = None
+    capacity: CoreSize | None = None
 
 
 class _Version1(_Notes):
@@ -61,6 +62,8 @@ def dumps(model: Any) -> str:
     )
     if not stored.get("reading"):
         stored.pop("reading", None)
+    if model.capacity and not model.capacity.gates:
+        stored["capacity"] = stored["capacity"][:2]
     return _laid_out(stored) + "\n"
 
 

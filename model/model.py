@@ -8,6 +8,7 @@ from ..support.errors import InputError
 from ..support.files import write_atomically
 from ..support.limits import MAX_WEIGHTS
 from . import file
+from .core_size import CoreSize
 from .dense import Shape
 from .encoding import Encoder
 from .history import History
@@ -23,8 +24,8 @@ class Model:
 
     `header` names all columns of the training table, so that a table without names can be lined up. A model
     from a bare array is not `named`: its names were made up, and only their order means anything. `reading`
-    is how the training table was written. `capacity` has the steps and the operands of the core that the
-    model was trained to fit, if there was one.
+    is how the training table was written. `capacity` is the size of the core that the model was trained
+    to fit, if there was one.
     """
 
     encoder: Encoder
@@ -34,10 +35,11 @@ class Model:
     header: tuple[str, ...] = field(default=(), compare=False)
     named: bool = field(default=True, compare=False)
     reading: Reading = field(default_factory=Reading, compare=False)
-    capacity: tuple[int, int] | None = field(default=None, compare=False)
+    capacity: CoreSize | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         network, encoder = self.network, self.encoder
+        object.__setattr__(self, "capacity", self.capacity and CoreSize(*self.capacity))
         for what, in_network, found in (
             ("inputs", network.inputs, len(encoder.input_columns)),
             ("input_bits", network.input_bits, encoder.input_bits),
@@ -53,7 +55,7 @@ class Model:
             or not {*self.encoder.names, self.target.name}.issubset(self.header)
         ):
             raise InputError("the header must name each column and the target, and nothing twice")
-        if self.capacity and not all(0 < limit <= 2 * MAX_WEIGHTS for limit in self.capacity):
+        if self.capacity and not all(0 < limit <= 2 * MAX_WEIGHTS for limit in self.capacity[:2]):
             raise InputError("the capacity needs a positive count of steps and one of operands")
 
     @property

@@ -27,7 +27,7 @@ from ..model.program import Capacity
 from ..support.files import write_atomically
 from ..support.tools import run_tool
 
-CAPACITY = Capacity(steps=32_766, operands=512, classes=256, terms=64, input_bits=16)
+CAPACITY = Capacity(steps=32_766, operands=512, classes=256, terms=64, input_bits=16, gates=True)
 RING_WORDS = 1 << 17
 CLOCK_HZ = 12_000_000
 # Longer than any board's power-on reset.

@@ -28,13 +28,14 @@ def command(model_file: str, lanes: int, dsp: bool, raw_inputs: bool, frozen: bo
     """
     from ...hdl.flashable.area import flashable_estimate
     from ...hdl.options import CoreOptions
-    from ...model import Model
+    from ...model import Model, Threshold
     from ...model.area import frozen_estimate
+    from ...model.dense import aligned_terms
     from ...model.summary import feature_counts, features_text, terms_text
     from ...support.wording import counted, listed
 
     model = Model.load(model_file)
-    shape, network, classes = model.shape, model.network, list(model.target.classes)
+    network, classes = model.network, list(model.target.classes)
     layout = CoreOptions(lanes=lanes, dsp=dsp, raw_inputs=raw_inputs).layout(model)
     cores = {"flashable": flashable_estimate(layout), "frozen": frozen_estimate(network)}
     trained_frozen = "max_luts" in model.history.settings and lanes == 1 and dsp and not raw_inputs
@@ -46,19 +47,19 @@ def command(model_file: str, lanes: int, dsp: bool, raw_inputs: bool, frozen: bo
         "columns": model.encoder.names,
         "inputs": network.inputs,
         "input_bits": network.input_bits,
-        "links": len(shape.links),
+        "links": sum(isinstance(feature, Threshold) for feature in network.features),
         "features": feature_counts(network),
-        "orders": list(shape.orders),
+        "orders": [order for order, _ in aligned_terms(network)[0]],
         "terms": [
             [{"order": len(term.units), "shift": term.shift} for term in terms] for terms in network.outputs
         ],
-        "weights": shape.weights,
+        "weights": network.nonzero_weights,
         "nonzero_weights": network.nonzero_weights,
-        "weight_bits": shape.weight_bits,
-        "weight_bytes": shape.weight_bytes,
+        "weight_bits": network.arithmetic.weight_bits,
+        "weight_bytes": -(-network.nonzero_weights * network.arithmetic.weight_bits // 8),
         "steps": layout.program.steps,
         "operands": len(layout.program.operands),
-        "capacity": {"steps": layout.capacity.steps, "operands": layout.capacity.operands - 1},
+        "capacity": layout.capacity.size._asdict(),
         "core": core,
         **asdict(cores[core]),
         **{name: asdict(estimate) for name, estimate in cores.items()},

@@ -39,7 +39,7 @@ def command(model_path: Path, out: Path, core: "CoreOptions", as_json: bool) -> 
         "latency": assembly.core.latency,
         "lanes": layout and core.lanes,
         "steps": layout and layout.program.steps,
-        "capacity": layout and {"steps": layout.capacity.steps, "operands": layout.capacity.operands - 1},
+        "capacity": layout and layout.capacity.size._asdict(),
     }
     summary = [
         ("Cycles a row", f"{assembly.core.cycles_per_row:,}"),

@@ -21,7 +21,7 @@ from ...support.wording import counted
 from ...trainer.data.dataset import Dataset
 from ..scoring import surprise_lines
 from .diagram import diagram, output_rows
-from .pictures import boundary, weight_map
+from .pictures import boundary, gate_rows, weight_map
 from .quality import assess
 from .resources import cores
 from .text import short, visible
@@ -69,6 +69,7 @@ def report_html(
             features=features_text(model.network),
             terms=terms_text(model.network),
             outputs=output_rows(model),
+            gates=gate_rows(model),
             history=model.history,
             quality=quality,
             scored_on=scored_on,

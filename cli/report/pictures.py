@@ -1,12 +1,17 @@
 """The map of a network's weights, and what it predicts over two columns."""
 
+import itertools
+from collections import Counter
+from collections.abc import Callable
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ...model import Category, Coded, Feature, Model, Number, Threshold, Values
+from ...model import Category, Coded, Feature, Gate, Model, Number, Threshold, Values
+from ...model.features import Condition
 from ...model.summary import divisor_of
 from ...support.plots import BLUE, GREY, INK, ORANGE, plot
 from ...trainer.data.dataset import Dataset
@@ -22,16 +27,42 @@ _GRID, _GRID_WORK = 360, 1e8
 
 
 def feature_names(model: Model) -> list[str]:
-    """What weights multiply. A threshold is in its column's own units."""
+    """What weights multiply. A gate's formula is too long for a picture, so it goes by its number."""
+    named, numbers = _condition_namer(model), itertools.count(1)
+    names = model.encoder.input_names
+
+    def name_of(feature: Feature) -> str:
+        if isinstance(feature, Gate):
+            return f"gate {next(numbers)}"
+        return named(Condition(feature, True)) if isinstance(feature, Threshold) else feature.name(names)
+
+    return list(map(name_of, model.network.features))
+
+
+def gate_rows(model: Model) -> list[tuple[str, str, int]]:
+    """The name, the formula and the count of weights of each gate that has any."""
+    network, named = model.network, _condition_namer(model)
+    counts = Counter(feature for unit in network.units for feature in unit)
+    return [
+        (name, feature.formula(named), counts[number])
+        for number, (name, feature) in enumerate(zip(feature_names(model), network.features, strict=True))
+        if isinstance(feature, Gate) and counts[number]
+    ]
+
+
+def _condition_namer(model: Model) -> Callable[[Condition], str]:
+    """A threshold is in its column's own units."""
     names, columns = model.encoder.input_names, model.encoder.input_columns
+    flags = set(model.encoder.flags)
 
-    def named(feature: Feature) -> str:
-        if not (isinstance(feature, Threshold) and isinstance(column := columns[feature.input], Number)):
-            return feature.name(names)
-        compared = column.name if column.logarithm else names[feature.input]
-        return f"{compared} ≥ {_least_value(column, feature.above + 1):.4g}"
+    def named(condition: Condition) -> str:
+        bit, wanted = condition
+        if bit.input in flags or not isinstance(column := columns[bit.input], Number):
+            return condition.name(names)
+        compared = column.name if column.logarithm else names[bit.input]
+        return f"{compared} {'≥' if wanted else '<'} {_least_value(column, bit.above + 1):.4g}"
 
-    return list(map(named, model.network.features))
+    return named
 
 
 def _least_value(column: Number, encoded: int) -> float:

@@ -14,6 +14,7 @@ from ...model import (
     Encoder,
     Feature,
     Flag,
+    Gate,
     InputError,
     Model,
     Network,
@@ -105,6 +106,13 @@ def _lowered(feature: Feature, one: int, prefix: str) -> tuple[str, dict[str, in
                 "input": feature.input,
                 "above": feature.above,
             }
+        case Gate():
+            entries, bits = {"table": feature.table}, []
+            for at, bit in enumerate(feature.bits):
+                entries |= {f"input{at}": bit.input, f"above{at}": bit.above}
+                bits.append(f"(inputs[input{at}[i]] > above{at}[i]) << {at}")
+            place = f"\n{' ' * 12}| ".join(bits)
+            return f"(table[i] >> ({place}) & 1) ? {one} : 0", entries
 
 
 def _feature_tables(

@@ -95,7 +95,7 @@ class FlashableCore(Core):
         if not self.capacity.scaler:
             return rows_in[:2]
         rows_made = Signal(2)
-        with m.If(front_end.operands.write & front_end.operands.last):
+        with m.If(front_end.operands.last):
             m.d.sync += rows_made.eq(rows_made + 1)
         return rows_made
 

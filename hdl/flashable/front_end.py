@@ -17,7 +17,7 @@ _SIGNED_FIELDS = "least", "offset"
 
 
 def operand_port(image: ImageFormat) -> wiring.Signature:
-    """Operands as the front end writes them. `last` marks a row's last."""
+    """Operands as the front end writes them. `last` marks the cycle that completes a row's."""
     value = signed(image.capacity.operand_bits)
     return wiring.Signature(
         {"write": Out(1), "number": Out(image.step_fields["operand"]), "value": Out(value), "last": Out(1)}
@@ -65,36 +65,43 @@ class FrontEnd(wiring.Component):
             m.d.sync += self.between_rows.eq(record.ends_row)
 
         if scaler:
-            steps, number, record, value = self._scale(m, scaler, steps, number, record)
+            steps, number, record, holds, value = self._scale(m, scaler, steps, number, record)
         else:
-            value = self._pass(m, record)
-        port = self.operands
+            holds, value = self._pass(m, record)
+        port, writes = self.operands, steps
+        if self._image.capacity.gates:
+            clears = wire(m, "clears", record.clears.any())
+            writes, number = steps & ~(clears & holds), Mux(clears, record.clears, number)
         m.d.comb += [
-            port.write.eq(steps),
+            port.write.eq(writes),
             port.number.eq(number),
             port.value.eq(value),
-            port.last.eq(record.ends_row),
+            port.last.eq(steps & record.ends_row),
         ]
         return m
 
-    def _pass(self, m: Module, record: Any) -> Value:
-        """The operand of an encoded input."""
+    def _holds(self, record: Any, at_least: Value) -> Value:
+        return at_least ^ record.inverts if self._image.capacity.gates else at_least
+
+    def _pass(self, m: Module, record: Any) -> tuple[Value, Value]:
+        """Whether the comparison of an encoded input holds, and its operand."""
         capacity, fields = self._image.capacity, self._image.record_fields
         value = wire(m, "input", self._packing.input_of(self.s_axis.tdata), record.least.shape())
         # With both sign bits flipped, the comparison is an unsigned one.
         passes = exceeds(*(Cat(each[:-1], ~each[-1]) for each in (value, record.least)), or_equal=True)
+        holds = self._holds(record, passes)
         if capacity.arithmetic:
             scaled = value.shift_right(capacity.input_bits - capacity.feature_bits)
-            return Mux(record.compares, Mux(passes, capacity.arithmetic.one, 0), scaled)
-        scaled = (
-            Mux(record.high_byte, value.shift_right(HIGH_BYTE_SHIFT), value)
-            if "high_byte" in fields
-            else value
+            return holds, Mux(record.compares, Mux(holds, capacity.arithmetic.one, 0), scaled)
+        if capacity.input_bits > HIGH_BYTE_SHIFT:
+            high_byte = record.inverts if capacity.gates else record.high_byte
+            value = Mux(high_byte, value.shift_right(HIGH_BYTE_SHIFT), value)
+        return holds, Mux(
+            record.compares, holds << record.one_shift if "one_shift" in fields else holds, value
         )
-        return Mux(record.compares, passes << record.one_shift if "one_shift" in fields else passes, scaled)
 
     def _scale(self, m: Module, scaler: Scaler, steps: Value, number: Value, record: Any) -> tuple[Any, ...]:
-        """The operand of a raw input, a few cycles later, with its flag, its number and its record."""
+        """As `_pass` for a raw input, a few cycles later, and so after its flag, number and record."""
         arithmetic, tdata = self._image.capacity.arithmetic, self.s_axis.tdata
         assert arithmetic
 
@@ -135,4 +142,5 @@ class FrontEnd(wiring.Component):
         value = stage("gained", multiply(m, "gained", value, gain, self._dsp) + record.offset)
         shifted = wire(m, "shifted", value >> record.shift)
         scaled = shifted > 0 if arithmetic.feature_bits == 1 else saturate(shifted, arithmetic.feature_bits)
-        return steps, number, record, Mux(record.compares, Mux(value[-1], 0, arithmetic.one), scaled)
+        holds = self._holds(record, ~value[-1])
+        return steps, number, record, holds, Mux(record.compares, Mux(holds, arithmetic.one, 0), scaled)

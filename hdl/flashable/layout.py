@@ -30,7 +30,7 @@ class CoreLayout:
             raise InputError("raw inputs need the whole model, for its encoder")
         self.raw = RawPort(model.encoder) if raw_inputs and isinstance(model, Model) else None
         network = model.network if isinstance(model, Model) else model or _blank()
-        least = model.capacity if isinstance(model, Model) and model.capacity else (0, 0)
+        least = model.capacity if isinstance(model, Model) and model.capacity else ()
         self.capacity = capacity or Capacity.of(network, lanes, self.raw, fill, *least)
         # Where the number of inputs is free, as on a board, the host encodes each model's rows in its way.
         fixed = isinstance(model, Model) and self.capacity.arithmetic
@@ -51,7 +51,8 @@ class CoreLayout:
     @property
     def capacity_text(self) -> str:
         return (
-            f"{self.capacity.steps:,} steps and {self.capacity.operands - 1:,} operands; "
+            f"{self.capacity.steps:,} steps and {self.capacity.operands - 1:,} operands, "
+            f"{'with' if self.capacity.gates else 'no'} gates; "
             f"this model has {self.program.steps:,} and {len(self.program.operands):,}"
         )
 

@@ -119,7 +119,9 @@ class Device(wiring.Component):
         """One RAM holds the identity, and in its upper half a digest for each value of the turn."""
         half = 1 << (IDENTITY_BYTES - 1).bit_length()
         notes = self.identity.pack().ljust(half, b"\0") + (self.image.digest if self.image else b"")
-        m.submodules.notes = memory = Memory(shape=8, depth=2 * half, init=notes, attrs=NO_COLLISIONS)
+        # The wider records of a core with gates need the RAM block.
+        attrs = {"ram_style": "registers"} if self.identity.capacity.gates else NO_COLLISIONS
+        m.submodules.notes = memory = Memory(shape=8, depth=2 * half, init=notes, attrs=attrs)
         read, write = memory.read_port(), memory.write_port()
         in_digests = Cat(bus.offset[: DIGEST_BYTES.bit_length() - 1], turn ^ ~_is_serving(bus)) | half
         m.d.comb += [

@@ -7,7 +7,7 @@ from enum import IntEnum, IntFlag
 from functools import cached_property
 from itertools import accumulate
 from struct import Struct
-from typing import Self
+from typing import Any, Self
 
 from ...model import InputError
 from ...model.learning import CONTROLS, STATUS
@@ -58,6 +58,7 @@ class Space(IntEnum):
 
 class Feature(IntFlag):
     LEARNER = 1
+    GATES = 2
 
 
 def _places(widths: dict[str, int]) -> dict[str, range]:
@@ -98,7 +99,10 @@ IDENTITY_BYTES = _IDENTITY.size
 
 @dataclass(frozen=True, kw_only=True)
 class Identity:
-    """A bitstream's description of itself. Each bit of `features` stands for an optional part."""
+    """A bitstream's description of itself. Each bit of `features` stands for an optional part.
+
+    `Feature.GATES` is set only on the wire. Here the `capacity` says it.
+    """
 
     name: str
     capacity: Capacity
@@ -135,28 +139,31 @@ class Identity:
         capacity = self.capacity
         return (
             f"{capacity.steps:,} steps, {capacity.operands - 1:,} operands, {capacity.classes} classes, "
-            f"{capacity.terms} terms, inputs of {capacity.input_bits} bits, weights of {capacity.weight_bits}"
+            f"{capacity.terms} terms, inputs of {capacity.input_bits} bits, "
+            f"weights of {capacity.weight_bits}, {'with' if capacity.gates else 'no'} gates"
         )
 
     @property
     def limits(self) -> dict[str, int]:
-        return {field: getattr(self.capacity, field) for field in _CAPACITY_FIELDS}
+        return {field: getattr(self.capacity, field) for field in (*_CAPACITY_FIELDS, "gates")}
 
     def pack(self) -> bytes:
-        limits = self.limits.values()
+        limits = (getattr(self.capacity, field) for field in _CAPACITY_FIELDS)
+        features = self.features | Feature.GATES * self.capacity.gates
         return _IDENTITY.pack(
-            VERSION, self.features, self.frame_bytes, self.clock_hz, self.lanes, *limits, self.name.encode()
+            VERSION, features, self.frame_bytes, self.clock_hz, self.lanes, *limits, self.name.encode()
         )
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
         _, features, _, clock_hz, lanes, *limits, name = _IDENTITY.unpack(data)
+        sizes: dict[str, Any] = dict(zip(_CAPACITY_FIELDS, limits, strict=True))
         return cls(
             name=name.rstrip(b"\0").decode(errors="replace"),
-            capacity=Capacity(**dict(zip(_CAPACITY_FIELDS, limits, strict=True))),
+            capacity=Capacity(**sizes, gates=bool(features & Feature.GATES)),
             clock_hz=clock_hz,
             lanes=lanes,
-            features=features,
+            features=features & ~Feature.GATES.value,
         )
 
 

@@ -4,6 +4,6 @@ The frozen core is this circuit with registers added, and its area estimate is t
 """
 
 from .graph import FALSE, TRUE, Chain, Graph, Lut, Word
-from .plan import Circuit, plan
+from .plan import Circuit, feature_luts, plan
 
-__all__ = ["FALSE", "TRUE", "Chain", "Circuit", "Graph", "Lut", "Word", "plan"]
+__all__ = ["FALSE", "TRUE", "Chain", "Circuit", "Graph", "Lut", "Word", "feature_luts", "plan"]

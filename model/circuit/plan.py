@@ -44,12 +44,8 @@ class Circuit:
 
 
 def plan(network: Network) -> Circuit:
-    graph, flags = Graph(), set(network.flags)
-    inputs = [_input(graph, network, place in flags) for place in range(network.inputs)]
-    graph.name = "link"
-    passes = functools.cache(lambda bit: _exceeds(graph, inputs[bit.input], bit.above))
-    features = [_feature(graph, network, feature, inputs, passes) for feature in network.features[1:]]
-    scores = _scores(graph, network, features)
+    graph, inputs, features = _front(network)
+    scores = _scores(graph, network, features[1:])
     graph.claim(bit for score in scores for bit in score.bits)
     graph.name = "winner"
     if network.classes > 2:
@@ -57,6 +53,21 @@ def plan(network: Network) -> Circuit:
     else:
         winner = [_exceeds(graph, scores[0], 0)] if network.task.classifies else []
     return Circuit(graph, inputs, scores, winner)
+
+
+def feature_luts(network: Network) -> int:
+    """What the comparators and gates of the features that have a weight take."""
+    graph, _, features = _front(network)
+    return len(graph.usage([bit for number in network.read_features for bit in features[number].bits]).cells)
+
+
+def _front(network: Network) -> tuple[Graph, list[Word], list[Word]]:
+    """A new graph, with the inputs and the features."""
+    graph, flags = Graph(), set(network.flags)
+    inputs = [_input(graph, network, place in flags) for place in range(network.inputs)]
+    graph.name = "link"
+    passes = functools.cache(lambda bit: _exceeds(graph, inputs[bit.input], bit.above))
+    return graph, inputs, [_feature(graph, network, feature, inputs, passes) for feature in network.features]
 
 
 def _input(graph: Graph, network: Network, is_flag: bool) -> Word:

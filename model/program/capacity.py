@@ -10,6 +10,8 @@ from msgspec.structs import asdict, replace
 from ...support import limits
 from ...support.errors import InputError, require_between
 from ..arithmetic import DSP_BITS, Arithmetic, input_range, signed_bits, sum_range
+from ..core_size import CoreSize
+from ..features import Gate, Threshold
 from ..network import Network
 from ..raw import RawPort
 from .steps import SETTINGS, Fill, Program
@@ -70,6 +72,7 @@ class Capacity:
     Any shape of network fits within them. A core that is written for one design also has its number of
     `inputs`, its classes and its `arithmetic` built in, and may have a `scaler`. Without those, as on a
     board, it takes any number of inputs, up to so many `classes`, and any arithmetic within the widths.
+    Only a core with `gates` takes a model that has some.
     """
 
     steps: int
@@ -81,6 +84,7 @@ class Capacity:
     inputs: int | None = None
     arithmetic: Arithmetic | None = None
     scaler: Scaler | None = None
+    gates: bool = False
 
     def __post_init__(self) -> None:
         require_between("a capacity's steps", self.steps, 1, 2 * limits.MAX_WEIGHTS)
@@ -104,26 +108,39 @@ class Capacity:
         fill: Fill = "none",
         steps: int = 0,
         operands: int = 0,
+        gates: bool | None = None,
     ) -> Self:
         """The room in the RAM blocks that `network` needs anyway, or that so many steps and operands do.
 
         A learner also gets room for a model that is learnt from scratch, if twice the steps hold it.
+        Unless `gates` says, the core has them if room is asked for or the network has thresholds.
         """
-        own = cls._filling_blocks(network, lanes, raw, fill, steps, operands)
+        if gates is None:
+            gates = bool(steps or operands) or any(isinstance(f, Threshold | Gate) for f in network.features)
+        own = cls._filling_blocks(network, lanes, raw, fill, steps, operands, gates)
         dense = len(network.features) * sum(1 for _ in network.units)
         if fill == "biases" and dense <= 2 * own.steps:
-            return cls._filling_blocks(network, lanes, raw, "all", steps, operands)
+            return cls._filling_blocks(network, lanes, raw, "all", steps, operands, gates)
         return own
 
     @classmethod
     def asked(cls, text: str, network: Network, lanes: int, raw: RawPort | None, fill: Fill) -> Self:
         """The room that `--capacity text` asks for, in a core for `network`."""
         program = Program(network, lanes, _settings(network.arithmetic, network.classes), fill)
-        return cls.of(network, lanes, raw, fill, *asked_capacity(text, program.steps, len(program.operands)))
+        return cls.of(
+            network, lanes, raw, fill, *asked_capacity(text, program.steps, len(program.operands)), True
+        )
 
     @classmethod
     def _filling_blocks(
-        cls, network: Network, lanes: int, raw: RawPort | None, fill: Fill, steps: int, operands: int
+        cls,
+        network: Network,
+        lanes: int,
+        raw: RawPort | None,
+        fill: Fill,
+        steps: int,
+        operands: int,
+        gates: bool,
     ) -> Self:
         program = Program(network, lanes, _settings(network.arithmetic, network.classes), fill)
         words = max(len(program.words), -(-steps // lanes)) + check_rows(lanes)
@@ -134,7 +151,7 @@ class Capacity:
         )
         return cls(
             steps=(depth - check_rows(lanes)) * lanes,
-            operands=max(power_of_two(max(len(program.operands), operands) + 1), FEWEST_OPERANDS),
+            operands=max(power_of_two(max(_operands_for(program), operands) + 1), FEWEST_OPERANDS),
             classes=network.classes,
             input_bits=raw.input_bits if raw else network.input_bits,
             weight_bits=network.arithmetic.weight_bits,
@@ -142,7 +159,13 @@ class Capacity:
             inputs=network.inputs,
             arithmetic=replace(network.arithmetic, keeps_sign=False),
             scaler=raw and Scaler.of(network, raw),
+            gates=gates or program.needs_gates,
         )
+
+    @property
+    def size(self) -> CoreSize:
+        """The last arguments with which `of` gives this room again."""
+        return CoreSize(self.steps, self.operands - 1, self.gates)
 
     @property
     def settings(self) -> tuple[str, ...]:
@@ -190,7 +213,7 @@ class Capacity:
         )
         needs = [
             ("steps", program.steps, self.steps, smaller),
-            ("operands", len(program.operands), self.operands - 1, "train with fewer columns or --links"),
+            ("operands", _operands_for(program), self.operands - 1, "train with fewer columns or --links"),
             ("terms", max(map(len, network.outputs)), self.terms, "train with fewer --orders"),
             (
                 "weight bits",
@@ -212,6 +235,11 @@ class Capacity:
         faults = [
             f"{need:,} {what} (room for {room:,}; {cure})" for what, need, room, cure in needs if need > room
         ]
+        if program.needs_gates and not self.gates:
+            cure = (
+                "write the core with --capacity" if self.arithmetic else "use a core or a board that has them"
+            )
+            faults.append(f"gates (room for none; train with --links 0, or {cure})")
         return faults + [
             f"{what}; {smaller if self.arithmetic else 'train anew'}" for what in self._others(program, raw)
         ]
@@ -261,6 +289,11 @@ def asked_capacity(text: str | None, steps: int, operands: int) -> tuple[int, in
         for name, _, count in (part.rpartition("=") for part in spelled.split(","))
     }
     return counts.get("steps", 0), counts.get("operands", 0)
+
+
+def _operands_for(program: Program) -> int:
+    """The core's sums are only as wide as one product for each operand needs."""
+    return max(len(program.operands), program.longest_unit)
 
 
 def _settings(arithmetic: Arithmetic | None, classes: int) -> tuple[str, ...]:

@@ -75,7 +75,9 @@ class ImageFormat:
             fields["least"] = signed_bits(input_range(capacity.input_bits))
         if not capacity.arithmetic:
             fields["one_shift"] = (input_one(capacity.input_bits).bit_length() - 1).bit_length()
-            fields["high_byte"] = int(capacity.input_bits > HIGH_BYTE_SHIFT)
+            fields["high_byte"] = int(capacity.input_bits > HIGH_BYTE_SHIFT and not capacity.gates)
+        if capacity.gates:
+            fields |= {"inverts": 1, "clears": self.step_fields["operand"]}
         return {name: bits for name, bits in fields.items() if bits}
 
     @cached_property
@@ -88,8 +90,11 @@ class ImageFormat:
     @property
     def record_parts(self) -> list[int]:
         """The bits of a record in each of its words."""
-        bits = sum(self.record_fields.values())
-        return [min(bits - low, self.word_bits) for low in range(0, bits, self.word_bits)]
+        bits, most = sum(self.record_fields.values()), self.word_bits
+        if self.capacity.gates:
+            # Each word has RAM blocks of its own, and even parts waste the fewest.
+            most = -(-bits // -(-bits // most))
+        return [min(bits - low, most) for low in range(0, bits, most)]
 
     @property
     def record_stride(self) -> int:
@@ -128,10 +133,13 @@ class ImageFormat:
 
         That word is the record of the constant one. Comparing it takes less logic than absorbing it.
         """
-        mask = (1 << self.word_bits) - 1
-        free = _packed(defaultdict(int, one_shift=-1), self.record_fields) & mask
-        usual = _packed(self._record_of_one(defaultdict(int, compares=1)), self.record_fields) & mask
-        return self.seed ^ (word & mask - free != usual) ^ word & free
+        free = self._record_words(defaultdict(int, one_shift=-1))[0]
+        usual = self._record_words(self._record_of_one(defaultdict(int, compares=1)))[0]
+        return self.seed ^ (word & (1 << self.word_bits) - 1 - free != usual) ^ word & free
+
+    def _record_words(self, record: Record) -> list[int]:
+        packed, bits = _packed(record, self.record_fields), self.record_parts[0]
+        return [packed >> part * bits & (1 << bits) - 1 for part in range(self.record_stride)]
 
     def _record_of_one(self, record: Record) -> Record:
         """It must pass for any value of the port, which may be wider than the model's inputs."""
@@ -163,11 +171,8 @@ class ImageFormat:
         ]
 
     def _unchecked(self, program: Program, raw: RawPort | None) -> list[Burst]:
-        records, mask = [], (1 << self.word_bits) - 1
         one, *others = records_of(program, raw)
-        for record in self._record_of_one(one), *others:
-            packed = _packed(record, self.record_fields)
-            records += [packed >> part * self.word_bits & mask for part in range(self.record_stride)]
+        records = [word for each in (self._record_of_one(one), *others) for word in self._record_words(each)]
         steps = [
             packed
             for word in program.words

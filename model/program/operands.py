@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from ..features import Condition, Feature, Gate, One, Scaled, Threshold
+from ..features import Condition, Feature, Gate, One, Scaled, Simple, Threshold
 from ..network import Network
 
-# What must hold of each input, in the inputs' order. With no condition at all, it always holds.
+# What must hold of each input, in the inputs' order.
 Conjunction = tuple[Condition, ...]
 
 
@@ -22,10 +22,12 @@ class Check(Struct, frozen=True):
         return self.condition.bit.reads
 
 
-Operand = Feature | Check
+Operand = Simple | Check
+# What has one operand, which steps can name.
+Part = Simple | Conjunction
 
 
-def lowered(feature: Feature, network: Network) -> Mapping[Feature | Conjunction, Feature]:
+def lowered(feature: Feature, network: Network) -> Mapping[Part, Feature]:
     """The parts that add up to a feature, each as the front end makes it and as a feature of its own.
 
     A feature that is always zero has none.
@@ -35,7 +37,12 @@ def lowered(feature: Feature, network: Network) -> Mapping[Feature | Conjunction
         return {} if isinstance(feature, Threshold) and feature.above >= top else {feature: feature}
     parts, conjunctions = {}, feature.conjunctions
     for conjunction in conjunctions:
-        if (conditions := _tightest(conjunction, top)) is not None:
+        conditions = _tightest(conjunction, top)
+        if conditions == ():
+            # It always holds, but a learner would take a weight on the constant one for a bias.
+            bits = (Threshold(feature.reads[0], network.input_range[0]),)
+            return {**lowered(Gate(bits, 0b01), network), **lowered(Gate(bits, 0b10), network)}
+        if conditions:
             parts[_plain(conditions)] = (
                 feature if len(conjunctions) == 1 else Gate.conjunction(*zip(*conjunction, strict=True))
             )
@@ -58,18 +65,14 @@ def _tightest(conjunction: Conjunction, top: int) -> Conjunction | None:
     )
 
 
-def _plain(conditions: Conjunction) -> Feature | Conjunction:
-    """A constant or a lone threshold shares its operand, and needs no core that has gates."""
-    if not conditions:
-        return One()
+def _plain(conditions: Conjunction) -> Part:
+    """A lone threshold shares its operand, and needs no core that has gates."""
     return conditions[0].bit if len(conditions) == 1 and conditions[0].wanted else conditions
 
 
-def laid_out(
-    parts: Iterable[Feature | Conjunction], network: Network
-) -> tuple[list[Operand], dict[Feature | Conjunction, int]]:
+def laid_out(parts: Iterable[Part], network: Network) -> tuple[list[Operand], dict[Part, int]]:
     """The constant one and then each input's operands, one at least, and the number of each part's own."""
-    by_input: list[list[tuple[Feature | Conjunction, Condition | None]]] = [[] for _ in range(network.inputs)]
+    by_input: list[list[tuple[Part, Condition | None]]] = [[] for _ in range(network.inputs)]
     for part in dict.fromkeys(parts):
         if isinstance(part, tuple):
             for condition in part:
@@ -77,7 +80,7 @@ def laid_out(
         elif part.reads:
             by_input[part.reads[0]].append((part, None))
     operands: list[Operand] = [One()]
-    numbers: dict[Feature | Conjunction, int] = {One(): 0}
+    numbers: dict[Part, int] = {One(): 0}
     shift = network.input_bits - network.arithmetic.feature_bits
     for place, own in enumerate(by_input):
         for part, condition in own or [(Scaled(place, shift), None)]:

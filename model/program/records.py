@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 
-from ..features import Feature, Flag, One, Scaled, Threshold
+from ..features import Flag, One, Scaled, Simple, Threshold
 from ..network import Network
 from ..raw import RawPort, Scaling
+from .operands import Check
 from .steps import Program
 
 # A record's fields by name. One that a kind of feature does not set is zero.
@@ -16,10 +17,17 @@ def records_of(program: Program, raw: RawPort | None = None) -> list[Record]:
 
     With `compares`, the operand is one or zero, as the input is at least `least` or not. Otherwise it is
     the input. With raw inputs the same holds for `input * gain + offset`, against 0 or after `shift`.
+
+    A core with gates has two more fields. `inverts` turns a comparison round. A record that `clears` an
+    earlier operand makes none of its own, and writes zero there if its comparison fails.
     """
     network, operands, records = program.network, program.operands, []
-    for operand, following in zip(operands, [*operands[1:], None], strict=True):
-        record: Record = defaultdict(int, _raw(operand, network, raw) if raw else _encoded(operand, network))
+    for number, (operand, following) in enumerate(zip(operands, [*operands[1:], None], strict=True)):
+        feature = operand.condition.bit if isinstance(operand, Check) else operand
+        record: Record = defaultdict(int, _raw(feature, network, raw) if raw else _encoded(feature))
+        if isinstance(operand, Check):
+            record["inverts"] = not operand.condition.wanted
+            record["clears"] = operand.target if operand.target != number else 0
         record["ends_row"] = following is None
         record["takes_beat"] = bool(operand.reads) and not (following and following.reads == operand.reads)
         record["one_shift"] = network.arithmetic.one.bit_length() - 1
@@ -27,19 +35,18 @@ def records_of(program: Program, raw: RawPort | None = None) -> list[Record]:
     return records
 
 
-def _encoded(feature: Feature, network: Network) -> dict[str, int]:
+def _encoded(feature: Simple) -> dict[str, int]:
     match feature:
         case One():
             return {"compares": 1}
-        case Flag():
-            return {"compares": 1, "least": 1}
-        case Threshold():
+        case Flag() | Threshold():
             return {"compares": 1, "least": feature.above + 1}
         case Scaled():
-            return {"high_byte": feature.shift > 0}
+            # Where there are gates, `inverts` stands for `high_byte` too, which keeps a record to 32 bits.
+            return dict.fromkeys(["high_byte", "inverts"], feature.shift > 0)
 
 
-def _raw(feature: Feature, network: Network, raw: RawPort) -> dict[str, int]:
+def _raw(feature: Simple, network: Network, raw: RawPort) -> dict[str, int]:
     if isinstance(feature, One):
         return {"compares": 1}
     scaling: Scaling = raw.scalings[feature.input]
@@ -54,5 +61,5 @@ def _raw(feature: Feature, network: Network, raw: RawPort) -> dict[str, int]:
         return source | {"gain": gain, "offset": offset, "shift": shift}
     # No raw value lies beyond these ends, nor the difference of two.
     reach = 1 << raw.input_bits
-    least = scaling.least(_encoded(feature, network)["least"])
+    least = scaling.least(feature.above + 1)
     return source | {"compares": 1, "gain": 1, "offset": -min(max(least, -reach), reach)}

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from ..network import Network, Term
-from .operands import Operand, laid_out, lowered
+from .operands import Check, laid_out, lowered
 
 # Which zero weights get a step all the same, so that a learner can change them.
 Fill = Literal["none", "biases", "all"]
@@ -87,16 +87,21 @@ class Program:
         ]
 
         read = sorted({feature for unit in self._units for feature in unit})
-        self._operands, self._numbers = laid_out((p for f in read for p in self._parts[f].values()), network)
+        # What the front end does in each of its cycles. A gate takes one for each of its conditions.
+        self.operands, self._numbers = laid_out((p for f in read for p in self._parts[f].values()), network)
 
     @property
     def _units(self) -> Iterator[list[int]]:
         return (unit for terms in self._terms for *_, units in terms for unit in units)
 
     @property
-    def operands(self) -> list[Operand]:
-        """What the front end does in each of its cycles. A gate takes one for each of its conditions."""
-        return self._operands
+    def needs_gates(self) -> bool:
+        return any(isinstance(operand, Check) for operand in self.operands)
+
+    @property
+    def longest_unit(self) -> int:
+        """The most features in a sum. Some may share an operand."""
+        return max(map(len, self._units), default=0)
 
     @property
     def cycles(self) -> int:

@@ -11,14 +11,14 @@ import numpy as np
 import pytest
 from amaranth_boards.icestick import ICEStickPlatform
 from board_support import PENDIGITS, random_model
-from running import pisigma, pisigma_json, random_inputs
+from running import gated_network, pisigma, pisigma_json, plain_model, random_inputs
 
 from pisigma.boards.build import build_bitstream, platform_of
 from pisigma.boards.definitions import BOARDS
 from pisigma.boards.driver import Driver
 from pisigma.hdl.lib.synthesis import cell_models
 from pisigma.hdl.link.uart import baud_divisor
-from pisigma.model import CheckError, Link, Shape, decide
+from pisigma.model import CheckError, Shape, decide
 from pisigma.model.program import Capacity
 from pisigma.sim.virtual import VirtualBoard, compile_design
 
@@ -53,7 +53,7 @@ def test_the_icebreaker_builds_and_its_netlist_answers_from_its_pins(model_file,
     library = compile_design(
         script, {"cells.v": cell_models().read_text(), "netlist.v": netlist, "pins.v": PINS}
     )
-    first, second = random_model(PENDIGITS), random_model(Shape.create(4, 3, [1, 3], links=[Link(2, 9)]))
+    first, second = random_model(PENDIGITS), plain_model(gated_network(4, inputs=4, share=0.5))
     for rate in 0.98, 1.02:
         driver = Driver(VirtualBoard(library, 12e6 / 115_200 / rate))
         if rate < 1:

@@ -27,6 +27,7 @@ from pisigma.model import (
     DenseNetwork,
     Encoder,
     Flag,
+    Gate,
     Link,
     Model,
     Network,
@@ -181,6 +182,20 @@ def test_the_report_shows_the_sparse_model_as_it_is():
     assert {"after - before ≥ 1.5", "size ≥ 48", "after missing", "log size", "/8"} <= set(page.drawn)
     assert "before" not in page.drawn
     assert "this model has 14 and 7" in page.text
+
+
+def test_the_report_and_inspect_show_gates(tmp_path):
+    model = uneven_model()
+    features = model.network.features
+    gate = Gate.conjunction([features[6], features[3], features[5]], [False, False, True])
+    model = replace(model, network=msgspec.structs.replace(model.network, features=(*features[:6], gate)))
+    page = Page(report_html(model, title="t"))
+    assert page.row("gate 1") == ["size < 48 and not after missing and after - before ≥ 1.5", "2"]
+    assert "gate 1" in page.drawn and page.row("Features")[0].endswith("1 threshold, 1 gate")
+    model.save(path := tmp_path / "model.json")
+    found = pisigma_json("inspect", path)
+    assert (found["features"]["gate"], found["operands"], found["capacity"]["gates"]) == (1, 9, True)
+    assert (found["weights"], found["weight_bytes"]) == (9, 7)
 
 
 def test_inspect_shows_the_sparse_model_as_it_is(tmp_path):

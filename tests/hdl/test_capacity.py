@@ -3,17 +3,19 @@
 
 import itertools
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from amaranth.sim import Simulator
-from running import random_dense, random_inputs, random_network, random_sparse
+from running import gated_network, random_dense, random_inputs, random_network, random_sparse
 
 from pisigma.hdl import Capacity, FlashableCore, Packing
 from pisigma.model import Arithmetic, InputError, Shape
 
-ROOMY = Capacity(steps=600, classes=5, terms=3, input_bits=16)
+ROOMY = Capacity(steps=600, classes=5, terms=3, input_bits=16, gates=True)
 NARROW = Capacity(steps=600, classes=5, terms=3, weight_bits=6)
+NARROW_GATES = replace(NARROW, gates=True)
 BARE = Capacity(steps=105, classes=5, terms=1, weight_bits=6)
 
 
@@ -94,7 +96,7 @@ def fitting_networks(core, first_seed):
 
 @pytest.mark.parametrize(
     ("capacity", "lanes", "dsp"),
-    [(ROOMY, 1, True), (ROOMY, 3, False), (ROOMY, 1, False), (NARROW, 1, False), (NARROW, 4, True)],
+    [(ROOMY, 1, True), (ROOMY, 3, False), (ROOMY, 1, False), (NARROW, 1, False), (NARROW_GATES, 4, True)],
 )
 def test_one_core_takes_any_network_that_fits(capacity, lanes, dsp):
     rng = np.random.default_rng(lanes)
@@ -162,6 +164,7 @@ def test_without_a_network_rows_still_get_an_answer():
         (random_network(Shape.create(2, 2, [1], weight_bits=7)), "--weight-bits 6"),
         (random_network(Shape.create(6, 5, [4])), "--max-weights 100"),
         (random_sparse(0, arithmetic=Arithmetic.standard(6, 4), input_bits=8), "4 bits fewer"),
+        (gated_network(), r"gates \(room for none"),
     ],
 )
 def test_a_model_that_does_not_fit_is_told_what_to_change(network, advice):

@@ -3,6 +3,7 @@
 import re
 import subprocess
 
+import msgspec
 import numpy as np
 import pytest
 from hardware import random_shape
@@ -16,12 +17,15 @@ from pisigma.model import (
     Coded,
     DenseNetwork,
     Encoder,
+    Flag,
+    Gate,
     InputError,
     Link,
     Model,
     Number,
     Shape,
     Target,
+    Threshold,
 )
 from pisigma.sim.simulators import is_installed
 from pisigma.sim.verify import verify
@@ -155,7 +159,9 @@ def test_raw_inputs_take_differences_and_flag_missing_readings(options):
         Number("wide", 5.0, 20.0, 5.0, None, logarithm=True),
     )
     encoder, rng = Encoder(8, columns), np.random.default_rng(0)
-    network = random_network(Shape.create(5, 3, [2], flags=encoder.flags, links=[Link(3, 9)]))
+    network = random_network(Shape.create(5, 3, [2], flags=encoder.flags, links=[Link(3, 9), Link(0, 0)]))
+    gate = Gate((Threshold(0, -20), Flag(2), Threshold(3, 9), Threshold(4, 30)), 0b0110_0010_1000_1011)
+    network = msgspec.structs.replace(network, features=(*network.features[:-1], gate))
     base, gap = rng.integers(30, 4000, 30).astype(float), rng.integers(256, size=30).astype(float)
     gap[::4] = np.nan
     values = [base, gap, base + rng.integers(-30, 30, 30), rng.lognormal(5, 2, 30)]

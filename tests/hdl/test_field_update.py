@@ -160,7 +160,7 @@ def test_the_capacity_fills_whole_ram_blocks(tmp_path, capacity, steps, operands
     BUILT.save(tmp_path / "model.json")
     asked = ["--capacity", capacity] if capacity else []
     result = pisigma_json("verilog", "model.json", "--out", "rtl", *asked, cwd=tmp_path)
-    assert result["capacity"] == {"steps": steps, "operands": operands}
+    assert result["capacity"] == {"steps": steps, "operands": operands, "gates": True}
 
 
 @pytest.mark.parametrize(

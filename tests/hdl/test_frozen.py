@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from running import plain_columns, plain_model, random_dense, random_inputs, random_network, random_sparse
+from running import (
+    gated_network,
+    plain_columns,
+    plain_model,
+    random_dense,
+    random_inputs,
+    random_network,
+    random_sparse,
+)
 
 from pisigma.hdl import AxiLite, FlashableCore, FrozenCore, RawInputs
 from pisigma.hdl.assembly import Assembly
@@ -252,8 +260,9 @@ def test_the_proof_fails_for_one_small_change(term, threshold):
         random_network(Shape.create(3, 0, (1, 2), links=[Link(2, 77)])),
         random_network(Shape.create(6, 0, (2,))),
         every_kind(3),
+        gated_network(40, classes=2, share=0.9),
     ],
-    ids=["sparse", "tiny", "dense", "saturated product", "every kind"],
+    ids=["sparse", "tiny", "dense", "saturated product", "every kind", "gates"],
 )
 def test_the_estimate_and_its_margin_hold(network):
     found = synthesise(to_verilog(FrozenCore(network)), dsp=True)

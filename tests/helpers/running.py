@@ -55,7 +55,7 @@ def random_network(shape, seed=0):
     return random_dense(shape, seed).sparse()
 
 
-def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=None, gates=True):
+def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=None):
     """A network with every kind of feature, each output's own terms, shifts, and short and empty units."""
     rng = np.random.default_rng(seed)
     inputs, classes = (
@@ -87,7 +87,7 @@ def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=N
         cases = 1 << len(chosen)
         return Gate(chosen, int(1 << rng.integers(cases) if rng.random() < 0.7 else rng.integers(1 << cases)))
 
-    features = One(), *own, *thresholds, *{gate(): None for _ in range(rng.choice([0, 3, 6]) * gates)}
+    features = One(), *own, *thresholds, *{gate(): None for _ in range(rng.choice([0, 3, 6]))}
 
     def unit():
         share = rng.choice([0.15, 0.5, 0.9, 1])
@@ -105,6 +105,33 @@ def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=N
         classes=classes,
         arithmetic=arithmetic,
         features=features,
+        outputs=outputs,
+    )
+
+
+def gated_network(gates=12, inputs=6, classes=3, input_bits=8, share=0.3, seed=0):
+    """Paths of decision trees over shared thresholds, in sparse terms of orders 1 and 2."""
+    rng, top = np.random.default_rng(seed), 1 << input_bits - 2
+    cuts = [Threshold(at % inputs, int(rng.integers(-top, top))) for at in range(3 * inputs)]
+    features = [One(), *map(Scaled, range(inputs))]
+    for size in rng.integers(2, 5, gates):
+        bits = [cuts[at] for at in rng.choice(len(cuts), size, replace=False)]
+        features.append(Gate.conjunction(bits, (rng.random(size) < 0.5).tolist()))
+
+    def unit():
+        weights = rng.choice([-8, -3, -1, 1, 2, 4], len(features)).tolist()
+        return {at: weight for at, weight in enumerate(weights) if not at or rng.random() < share}
+
+    outputs = tuple(
+        (Term((unit(),)), Term((unit(), unit())))[: 1 + (output == 1)]
+        for output in range(classes if classes > 2 else 1)
+    )
+    return Network(
+        inputs=inputs,
+        input_bits=input_bits,
+        classes=classes,
+        arithmetic=Arithmetic.standard(6, input_bits),
+        features=tuple(features),
         outputs=outputs,
     )
 

@@ -20,7 +20,7 @@ from pisigma.trainer.learning.defaults import blank
 from pisigma.trainer.learning.islands import run_islands, run_until
 from pisigma.trainer.learning.twin import Twin
 
-SMALL = Capacity(steps=900, classes=5, terms=3, input_bits=16)
+SMALL = Capacity(steps=900, classes=5, terms=3, input_bits=16, gates=True)
 SHAPE = Shape.create(3, 3, [2])
 NETWORK = random_model(SHAPE).network
 CONTROLS = Controls(seed=12345, crossover=3000, toll=0, margin=100, shift=5, window=20)

@@ -32,6 +32,8 @@ class Twin:
 
     def _load(self, network: Network) -> None:
         self._program = learning_program(network)
+        # The chip learns a weight for each of a gate's conjunctions.
+        network = self._network = self._program.with_weights([step.weight for step in self._program.weighted])
         self._layout, weights = densely(network)
         slots, slots_of = aligned_terms(network)
         first_units = np.cumsum([0, *(order for order, _ in slots)])
@@ -58,7 +60,7 @@ class Twin:
         self._budget, self._stale = 0, False
 
     def add_samples(self, samples: np.ndarray) -> None:
-        network, layout = self._program.network, self._layout
+        network, layout = self._network, self._layout
         registers = self._controls.registers(network)
         self._samples = np.concatenate([samples[::-1], self._samples])[: self._controls.window]
         self._stale = True

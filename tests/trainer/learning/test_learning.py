@@ -66,7 +66,7 @@ def test_adapting_changes_only_weights_and_biases_and_from_scratch_any_zero():
         twin = Twin(start.network)
         twin.start(default_controls(start, samples, random_start=True), samples)
         network = learning_program(start.network).with_weights(twin.member(0))
-        units = zip(network.units, model.network.units, strict=True)
+        units = zip(network.units, Twin(model.network).serving().units, strict=True)
         learnt.append({feature for new, old in units for feature in new.keys() - old.keys()})
     assert learnt[0] == {0} < learnt[1]
 

@@ -148,7 +148,7 @@ def test_inspect_describes_a_model_and_estimates_its_core(tmp_path, shape, lanes
     model.save(path)
     described = pisigma_json("inspect", path, "--lanes", lanes, *[] if dsp else ["--no-dsp"])
     expected = {
-        "weights": shape.weights,
+        "weights": np.count_nonzero(model.network.weights),
         "nonzero_weights": np.count_nonzero(model.network.weights),
         "weight_bits": 6,
         "orders": list(shape.orders),
