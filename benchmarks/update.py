@@ -82,7 +82,13 @@ def free_retrain(folder, core, seed):
     """The accuracy of a model with its own encoding, within the core's steps and operands."""
     reading = ReadOptions(label="class", task="classify")
     table = read_training(str(folder / "all.csv"), reading)
-    room = Capacity(steps=core.steps, operands=core.operands, classes=max(core.classes, 2), input_bits=16)
+    room = Capacity(
+        steps=core.steps,
+        operands=core.operands,
+        classes=max(core.classes, 2),
+        input_bits=16,
+        gates=core.gates,
+    )
     model = train(table.data, Job(Settings(**QUICK, seed=seed).checked(), capacity=room))
     test = read_like(table, str(folder / "test.csv"), reading).data
     return 100 * np.mean(predict(model, test) == test.labels.positions_in(model.target.classes))

@@ -188,7 +188,7 @@ module loader;
   integer at, beat;
   pisigma_core core (.clk(clk), .rst(rst), .s_axis_tdata(reading), .s_axis_tvalid(valid),
     .s_axis_tready(ready), .m_axis_tdata(answer), .m_axis_tvalid(answered), .m_axis_tready(1'b1),
-    .m_axis_tlast(last), .load_address(line[31:24]), .load_data(line[15:0]), .load_write(write),
+    .m_axis_tlast(last), .load_address(line[31:24]), .load_data(line[18:0]), .load_write(write),
     .load_switch(switch), .load_refused(refused));
   always #5 clk = !clk;
   always @(posedge clk) if (answered) $write("%0d ", $signed(answer[23:0]));
@@ -237,7 +237,7 @@ def spoiled(rng, model):
         case 6:
             addresses, words = (np.delete(each, slice(start, stop)) for each in (addresses, words))
         case 7:
-            words[rng.integers(len(words))] ^= 1 << rng.integers(16)
+            words[rng.integers(len(words))] ^= 1 << rng.integers(19)
         case 8:
             words[start:stop] ^= rng.integers(1, 1 << 16, stop - start)
         case 9:

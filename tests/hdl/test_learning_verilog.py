@@ -37,7 +37,7 @@ CASES = [
     (dense(2, 2, [3], input_bits=12), {"lanes": 3, "dsp": False}),
     (sparse, {}),
     (sparse, {"lanes": 3}),
-    (lambda seed: blank(plain_model(random_sparse(seed, inputs=2, classes=2))).network, {"lanes": 2}),
+    (lambda seed: blank(plain_model(random_sparse(seed + 1, inputs=2, classes=2))).network, {"lanes": 2}),
 ]
 
 
