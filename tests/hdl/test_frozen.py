@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from running import plain_columns, plain_model, random_dense, random_inputs, random_network, random_sparse
+from running import (
+    gated_network,
+    plain_columns,
+    plain_model,
+    random_dense,
+    random_inputs,
+    random_network,
+    random_sparse,
+)
 
 from pisigma.hdl import AxiLite, FlashableCore, FrozenCore, RawInputs
 from pisigma.hdl.assembly import Assembly
@@ -31,7 +39,7 @@ from pisigma.model import (
     decide,
 )
 from pisigma.model.area import frozen_estimate, most_luts
-from pisigma.model.circuit import FALSE, TRUE, Gate, plan
+from pisigma.model.circuit import FALSE, TRUE, Lut, plan
 from pisigma.sim.verify import verify
 
 NARROW = Arithmetic(weight_bits=3, feature_bits=3, unit_shift=1, unit_bits=4, product_shift=1, product_bits=5)
@@ -76,7 +84,7 @@ def evaluate(circuit, inputs):
     for word, values in zip(circuit.inputs, inputs.T.astype(np.int64), strict=True):
         wires |= {bit: values >> place & 1 for place, bit in enumerate(word.bits) if bit > TRUE}
     for cell in circuit.graph.cells:
-        if isinstance(cell, Gate):
+        if isinstance(cell, Lut):
             wires[cell.output] = cell.table >> number(cell.inputs) & 1
         else:
             total = number(cell.left) + number([cell.enable]) * (number(cell.right) + number([cell.carry]))
@@ -252,8 +260,9 @@ def test_the_proof_fails_for_one_small_change(term, threshold):
         random_network(Shape.create(3, 0, (1, 2), links=[Link(2, 77)])),
         random_network(Shape.create(6, 0, (2,))),
         every_kind(3),
+        gated_network(40, classes=2, share=0.9),
     ],
-    ids=["sparse", "tiny", "dense", "saturated product", "every kind"],
+    ids=["sparse", "tiny", "dense", "saturated product", "every kind", "gates"],
 )
 def test_the_estimate_and_its_margin_hold(network):
     found = synthesise(to_verilog(FrozenCore(network)), dsp=True)

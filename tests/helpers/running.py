@@ -14,6 +14,7 @@ from pisigma.model import (
     DenseNetwork,
     Encoder,
     Flag,
+    Gate,
     Model,
     Network,
     Number,
@@ -78,7 +79,15 @@ def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=N
     own = [Flag(at) if at % 4 == 3 else Scaled(at, input_bits - bits) for at in range(inputs)]
     cuts = [bounds[0], bounds[-1], *rng.integers(bounds[0], bounds[-1] + 1, 6).tolist()]
     thresholds = {Threshold(int(rng.integers(inputs)), cut): None for cut in cuts if rng.random() < 0.5}
-    features = One(), *own, *thresholds
+    choices = [*thresholds, *(each for each in own if isinstance(each, Flag))]
+    choices += [Threshold(int(rng.integers(inputs)), cut) for cut in cuts]
+
+    def gate():
+        chosen = tuple(choices[at] for at in rng.integers(len(choices), size=rng.integers(1, 5)))
+        cases = 1 << len(chosen)
+        return Gate(chosen, int(1 << rng.integers(cases) if rng.random() < 0.7 else rng.integers(1 << cases)))
+
+    features = One(), *own, *thresholds, *{gate(): None for _ in range(rng.choice([0, 3, 6]))}
 
     def unit():
         share = rng.choice([0.15, 0.5, 0.9, 1])
@@ -96,6 +105,33 @@ def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=N
         classes=classes,
         arithmetic=arithmetic,
         features=features,
+        outputs=outputs,
+    )
+
+
+def gated_network(gates=12, inputs=6, classes=3, input_bits=8, share=0.3, seed=0):
+    """Paths of decision trees over shared thresholds, in sparse terms of orders 1 and 2."""
+    rng, top = np.random.default_rng(seed), 1 << input_bits - 2
+    cuts = [Threshold(at % inputs, int(rng.integers(-top, top))) for at in range(3 * inputs)]
+    features = [One(), *map(Scaled, range(inputs))]
+    for size in rng.integers(2, 5, gates):
+        bits = [cuts[at] for at in rng.choice(len(cuts), size, replace=False)]
+        features.append(Gate.conjunction(bits, (rng.random(size) < 0.5).tolist()))
+
+    def unit():
+        weights = rng.choice([-8, -3, -1, 1, 2, 4], len(features)).tolist()
+        return {at: weight for at, weight in enumerate(weights) if not at or rng.random() < share}
+
+    outputs = tuple(
+        (Term((unit(),)), Term((unit(), unit())))[: 1 + (output == 1)]
+        for output in range(classes if classes > 2 else 1)
+    )
+    return Network(
+        inputs=inputs,
+        input_bits=input_bits,
+        classes=classes,
+        arithmetic=Arithmetic.standard(6, input_bits),
+        features=tuple(features),
         outputs=outputs,
     )
 
