@@ -39,7 +39,7 @@ def _batches(model: Model, columns: Sequence[Values]) -> Iterator[np.ndarray]:
     network = model.network
     widest = max(network.inputs, len(network.features), len(network.outputs))
     step = min(max(_CELLS_IN_CACHE // len(columns), 2048), _BATCH_VALUES // widest)
-    if "pisigma.trainer.kernels.forward" in sys.modules or rows * network.nonzero_weights > _WORTH_STARTING:
+    if "pisigma.trainer.kernels.sparse" in sys.modules or rows * network.nonzero_weights > _WORTH_STARTING:
         scores = compiled(network)
     else:
         scores, step = network.scores, min(step, _REFERENCE_ROWS)
@@ -49,21 +49,15 @@ def _batches(model: Model, columns: Sequence[Values]) -> Iterator[np.ndarray]:
 
 def compiled(network: Network) -> Callable[[np.ndarray], np.ndarray]:
     """The kernel's equal of `network.scores`."""
-    from ..kernels.forward import predict as kernel
-    from ..kernels.lanes import BLOCK
-    from ..kernels.packing import aligned_zeros, densely, gene_rows, pack
+    from ..kernels.sparse import Formats, scores_of, sums_of
 
-    # A network never changes, and spreading out its weights takes as long as scoring thousands of rows.
-    if "for_kernels" not in vars(network):
-        vars(network)["for_kernels"] = densely(network)
-    layout, weights = vars(network)["for_kernels"]
-    genes, starts = gene_rows(1, weights.size)[0], np.zeros(layout.outputs * layout.units, np.int32)
-    genes[: weights.size] = weights.reshape(-1)
+    form, sums = Formats.of(network.arithmetic, len(network.outputs)), sums_of(network)
+    read = [network.features[number] for number in network.read_features]
 
     def scores(inputs: np.ndarray) -> np.ndarray:
-        rows = pack(layout, inputs, network.feature_values)
-        blocks = aligned_zeros((len(rows), layout.outputs, BLOCK), np.int32)
-        kernel(layout, rows, genes, starts, blocks)
-        return blocks.swapaxes(1, 2).astype(np.int64, order="C").reshape(-1, layout.outputs)[: len(inputs)]
+        features = np.empty((len(read), len(inputs)), np.int16)
+        for values, feature in zip(features, read, strict=True):
+            values[:] = feature.values(inputs, network.arithmetic)
+        return scores_of(form, sums, features).astype(np.int64, order="C")
 
     return scores

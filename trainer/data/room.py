@@ -60,6 +60,14 @@ class Room:
         return min(core.capacity.operands for core in self.cores) - 1
 
     @property
+    def terms(self) -> int:
+        return min(core.capacity.terms for core in self.cores)
+
+    @property
+    def gates(self) -> bool:
+        return all(core.capacity.gates for core in self.cores)
+
+    @property
     def description(self) -> str:
         return f"{self.steps:,} steps and {self.operands:,} operands"
 

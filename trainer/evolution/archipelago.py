@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model import DenseNetwork
 from ..cluster.checkpoint import SavedIsland, check_islands
 from ..cluster.workers import Workers
 from ..job import Job
-from .island import Island, WholeEvolution
+from .island import Evolution, Island
 from .migration import Migration, times
 from .runner import IslandRunner
 
 # A curve gains this many points each time that a run doubles in length.
 _POINTS_A_DOUBLING = 32
 _SECONDS_BETWEEN_LOOKS = 0.25
+_INTERVAL = 20
 
 
 class Outcome(NamedTuple):
-    """The best network of all the islands. `curves` has each island's (generation, best loss) pairs."""
+    """The best member of all the islands. `curves` has each island's (generation, best loss) pairs."""
 
-    network: DenseNetwork
+    genes: np.ndarray
     loss: int
     generations: int
     evaluations: int
@@ -45,7 +45,7 @@ class Archipelago:
     Island `i` lives on rank `i % size`. In master-worker mode every rank holds them all.
     """
 
-    def __init__(self, job: Job, evolution: WholeEvolution, count: int) -> None:
+    def __init__(self, job: Job, evolution: Evolution, count: int) -> None:
         self.job, self.evolution, self.count = job, evolution, count
         self.runner = IslandRunner(job, evolution)
         self.hosts = Workers(1) if self.runner.shares_rows else job.workers
@@ -63,20 +63,11 @@ class Archipelago:
         job, saved = self.job, self.job.checkpoint.saved
         numbers = range(self.hosts.rank, self.count, self.hosts.size)
         if saved.islands:
-            check_islands(saved, self.evolution.shape, job.settings.members)
+            check_islands(saved, self.evolution.genes, self.evolution.allowed, job.settings.members)
             self.islands = [self._restored(saved.islands[number]) for number in numbers]
             self.resumed_at = sum(island.generation for island in saved.islands) // self.count
             return
-        starts = job.remembered(
-            lambda number: start(number).astype(np.int8).tobytes(),
-            {f"start {number}": number for number in range(self.count)},
-            essential=True,
-            stage="Fitting each island's start",
-        )
-        for number in numbers:
-            if weights := starts.get(f"start {number}"):
-                genes = np.frombuffer(weights, np.int8)
-                self.islands.append(self.evolution.found(number, genes, job.stream("island", number)))
+        self.islands = [self.evolution.found(n, start(n), job.stream("island", n)) for n in numbers]
         self.runner.measure(self.islands)
         self._record(0)
 
@@ -100,7 +91,7 @@ class Archipelago:
             if leg.ends_step and self._worth_a_point(leg.end, step):
                 self._record(leg.end)
             if leg.migrates and self.islands:
-                migration.exchange(leg.end, self.evolution.shape.weights, self.lockstep)
+                migration.exchange(leg.end, self.evolution.genes, self.lockstep)
             steps += leg.ends_step
             if not self.lockstep or steps == self.steps_a_look or leg.end == generations:
                 self._take_snapshot()
@@ -111,7 +102,7 @@ class Archipelago:
 
     def _legs(self, step: int) -> Iterator[_Leg]:
         now = self.resumed_at
-        migrations = times(self.job.settings) if self.count > 1 else iter(())
+        migrations = times(self.job.settings, _INTERVAL) if self.count > 1 else iter(())
         migrations = itertools.dropwhile(lambda generation, begun=now: generation <= begun, migrations)
         migration_at = next(migrations, None)
         while True:
@@ -172,15 +163,13 @@ class Archipelago:
         parts = self.hosts.collect(self.earlier if halted and self.lockstep else self.snapshot)
         saved = checkpoint.saved
         saved.islands = sorted(itertools.chain(*parts), key=lambda island: island.number)
-        for number in range(self.count):
-            saved.results.pop(f"start {number}", None)
         checkpoint.save(began)
 
     def _saved(self, island: Island) -> SavedIsland:
         genes, losses, rates = island.members
         return SavedIsland(
             number=island.number,
-            genes=genes[:, : self.evolution.shape.weights].tobytes(),
+            genes=genes[:, : self.evolution.genes].tobytes(),
             losses=losses.tolist(),
             rates=rates.tolist(),
             random=int(island.random[0]),
@@ -203,8 +192,6 @@ class Archipelago:
             *sorted(itertools.chain(*self.hosts.everyone(own))), strict=True
         )
         best = min(range(len(losses)), key=lambda index: (losses[index], generations[index]))
-        held = [
-            island.best(self.evolution.shape) for island in self.islands if island.number == numbers[best]
-        ]
-        network = self.hosts.share(held, numbers[best] % self.hosts.size)[0]
-        return Outcome(network, losses[best], generations[best], sum(evaluations), list(curves))
+        held = [island.best[: self.evolution.genes] for island in self.islands if island.number == numbers[best]]
+        genes = self.hosts.share(held, numbers[best] % self.hosts.size)[0]
+        return Outcome(genes, losses[best], generations[best], sum(evaluations), list(curves))

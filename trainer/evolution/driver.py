@@ -1,4 +1,4 @@
-"""The one way into differential evolution, for every method, for LUT budgets and for the studies."""
+"""The one way into differential evolution of integer weights, for every method and for the studies."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,15 +10,14 @@ from ..cluster.workers import Workers
 from ..data.examples import Examples
 from ..job import Job
 from ..kernels import losses
-from ..kernels.unitwise import Costs
 from ..settings import Settings
 from .archipelago import Archipelago, Outcome
-from .island import UnitEvolution, WholeEvolution
+from .island import Evolution, WholeEvolution
 from .objective import make_objective, row_weights
 
 
 class EvolutionDriver:
-    """A shape and its rows, laid out once for any number of runs of DE.
+    """A dense shape and its rows, laid out once for any number of runs of DE.
 
     A score times `scale` is a logit, or a value whose typical error is `noise`. With `workers`, only rank 0
     needs `examples`. `nat` is the integer loss that stands for one nat on one of the `rows`.
@@ -42,22 +41,23 @@ class EvolutionDriver:
         if workers:
             parts = [workers.deal(parts or None)] if settings.master_worker else workers.share(parts)
         [(self.rows, self.nat, own)] = parts
-        kind = losses.ENTROPY if shape.task.classifies else losses.SQUARED
-        if shape.task.classifies and settings.preset.textbook:
-            kind = losses.TANH if settings.activation == "analog" else losses.THRESHOLD
+        kind = losses.TANH if settings.activation == "analog" else losses.THRESHOLD
+        kind = kind if shape.task.classifies else losses.SQUARED
         self.objective = make_objective(shape, own, kind, scale, noise)
 
     def of_networks(self) -> WholeEvolution:
         goal = int(self.settings.target_error * self.rows * self.nat)
         return WholeEvolution(self.shape, self.objective, self.settings, goal)
 
-    def of_units(self, costs: Costs) -> UnitEvolution:
-        return UnitEvolution(self.shape, self.objective, self.settings, costs)
+
+def random_population(shape: Shape, settings: Settings, rng: np.random.Generator) -> np.ndarray:
+    """[member, weight] integers over the whole range."""
+    return rng.integers(-shape.weight_range[-1], shape.weight_range.stop, (settings.members, shape.weights))
 
 
 def evolve_islands(
     job: Job,
-    evolution: WholeEvolution,
+    evolution: Evolution,
     count: int,
     start: Callable[[int], np.ndarray],
     generations: int,

@@ -39,7 +39,8 @@ class Migration:
             self.routes = [route for route in every if route[0] in own or route[1] in own]
         leaving = {}
         for number, island in own.items():
-            chosen = emigrants(settings, island, generation)
+            chosen = emigrants(settings, island.members.losses, island.loss_at_last_migration, number, generation)
+            island.loss_at_last_migration = island.loss
             genes = [island.members.genes[member, :weights].tobytes() for member in chosen]
             leaving[number] = island.members.losses[chosen].tolist(), genes
         letters: dict[int, list[Party]] = {}
@@ -61,7 +62,7 @@ class Migration:
             admit(settings, own[destination], list(parties.values()), generation)
 
 
-def times(settings: Settings) -> Iterator[int]:
+def times(settings: Settings, usual_interval: int) -> Iterator[int]:
     """The generations after which islands may send migrants. They are the same for every island."""
     when = settings.migrate or settings.preset.migrate
     if when == "never" or (when == "chance" and not settings.phi):
@@ -69,7 +70,8 @@ def times(settings: Settings) -> Iterator[int]:
     if when == "chance":
         rng = stream(settings.seed, "migration times")
         return itertools.accumulate(int(rng.geometric(settings.phi)) for _ in itertools.count())
-    return itertools.count(settings.interval, settings.interval)
+    interval = settings.interval or usual_interval
+    return itertools.count(interval, interval)
 
 
 def routes(settings: Settings, islands: int, generation: int) -> list[tuple[int, int]]:
@@ -99,29 +101,34 @@ def _fixed_routes(topology: str | None, islands: int) -> list[tuple[int, int]]:
     )
 
 
-def emigrants(settings: Settings, island: Island, generation: int) -> np.ndarray:
-    """The members of which copies leave now."""
-    losses = island.members.losses
+def emigrants(
+    settings: Settings, losses: np.ndarray, earlier: float, island: int, generation: int
+) -> np.ndarray:
+    """The members of which copies leave now. `earlier` was the best loss at the last migration."""
     ranking = losses.argsort(kind="stable")
-    best = int(losses[ranking[0]])
-    improved, island.loss_at_last_migration = best < island.loss_at_last_migration, best
-    if settings.migrate == "stagnation" and improved:
+    if settings.migrate == "stagnation" and losses.min() < earlier:
         return ranking[:0]
     if settings.emigrants == "random":
-        ranking = stream(settings.seed, "emigrants", island.number, generation).permutation(len(losses))
+        ranking = stream(settings.seed, "emigrants", island, generation).permutation(len(losses))
     return ranking[: settings.migrants]
 
 
-def admit(settings: Settings, island: Island, parties: list[Party], generation: int) -> None:
-    """Replace members, but never the best. If there are too many arrivals, the best of them get in."""
-    members = island.members
-    places = members.losses.argsort(kind="stable")[:0:-1]
+def displaced(settings: Settings, losses: np.ndarray, island: int, generation: int) -> list[int]:
+    """The members that arrivals replace, in turn. The best never is."""
+    places = losses.argsort(kind="stable")[:0:-1]
     if settings.replace == "random":
-        places = stream(settings.seed, "replaced", island.number, generation).permutation(places)
+        places = stream(settings.seed, "replaced", island, generation).permutation(places)
+    return places.tolist()
+
+
+def admit(settings: Settings, island: Island, parties: list[Party], generation: int) -> None:
+    """If there are too many arrivals, the best of them get in."""
+    members = island.members
     arrivals = sorted(
         (loss, party.source, genes)
         for party in parties
         for loss, genes in zip(party.losses, party.genes, strict=True)
     )
-    for place, (loss, _, genes) in zip(places.tolist(), arrivals, strict=False):
+    places = displaced(settings, members.losses, island.number, generation)
+    for place, (loss, _, genes) in zip(places, arrivals, strict=False):
         members.genes[place, : len(genes)], members.losses[place] = np.frombuffer(genes, np.int8), loss

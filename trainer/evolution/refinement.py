@@ -1,62 +1,80 @@
-"""The last stage of training: islands evolve the integer weights against the exact integer model."""
+"""The search's last stage: islands evolve the leader's integer weights and gates against the exact model."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from ...model import Encoder
 from ..data.examples import Examples
-from ..fit.gradient import integer_decays, score_scale
-from ..fit.pilot import Pilot
+from ..fit.budget import Budget, LutBudget
+from ..fit.lowering import Rounded
+from ..fit.recipe import Recipe
 from ..job import Job
 from .archipelago import Outcome
-from .driver import EvolutionDriver, evolve_islands
-from .island import VISIT
-from .objective import make_costs
+from .driver import evolve_islands
+from .objective import row_weights
+from .sparse import VISIT, Prices, SparseEvolution
 
-_DEFAULT_GENERATIONS = 100
-_THESIS_GENERATIONS = 1000
-# Multiply-adds, counting the loss as 100 for each row.
-_DEFAULT_WORK = 1.5e12
-_WORK_BETWEEN_LOOKS = 5e10
-_CURVE_POINTS = 25
-_SMALL_TABLE_ROWS = 15_000
-_JITTERED_ROWS, _MIN_COPIES, _MAX_COPIES = 16_000, 4, 32
+_MOST_GENERATIONS = 100
+# In about nanoseconds for each island. Coarse weights have far more to gain.
+_WORK, _WORK_IF_COARSE = 4e8, 2e9
+# A weight must earn this share of the loss that falls to it, but never more than so many nats.
+_PRICE_SHARE, _MAX_PRICE = 0.15, 2.0
+_CHANGE, _MOVE = 0.25, 1.0
 
 
 def refine(
     job: Job,
-    pilot: Pilot,
-    examples: Examples | None,
-    sample: Examples,
-    start: Callable[[int], np.ndarray],
-) -> tuple[Outcome, float]:
-    """Evolve islands from the weights that `start` gives. Also give the loss that is one nat a row.
+    start: Rounded,
+    recipe: Recipe,
+    budget: Budget,
+    encoder: Encoder,
+    examples: Examples,
+    copies: int,
+    loss: float,
+) -> tuple[Rounded, Outcome, float]:
+    """The best network, how the islands did, and the loss that is one nat a row.
 
-    Only rank 0 needs `examples`, and every rank needs a `sample` of them.
+    `examples` are `copies` of each row with the fit's noise, on which `start` has this mean `loss`.
     """
-    settings, shape, noise = job.settings, pilot.selection.shape, pilot.noise
-    # Evolution sees the gradient fit's noise too, or on a small table it would undo that smoothing.
-    copies = int(np.clip(_JITTERED_ROWS // len(sample), _MIN_COPIES, _MAX_COPIES))
-    by_units = settings.preset.evolves == "units"
-    if not by_units or not pilot.recipe.jitter or len(sample) > _SMALL_TABLE_ROWS:
-        copies = 1
-    elif examples is not None:
-        deviation = pilot.recipe.jitter * shape.one / 2
-        examples = examples.jittered(copies, deviation, shape.input_range, job.stream("jitter"))
-    driver = EvolutionDriver(shape, examples, settings, score_scale(shape, pilot.gain), noise, job.workers)
-    rows, nat = driver.rows // copies, driver.nat * copies
-    work = settings.members * driver.rows * (shape.weights + 100 * shape.outputs * shape.units)
-    generations = settings.generations if settings.preset.evolves else 0
-    if by_units:
-        prices = settings.weight_cost * pilot.price(rows) / noise**2 * (np.array(shape.weight_range) != 0)
-        decays = integer_decays(shape, pilot.recipe.decay / noise**2, pilot.gain)
-        evolution, step = driver.of_units(make_costs(shape, sample, prices, decays, nat)), VISIT
-        if generations is None:
-            generations = int(np.clip(_DEFAULT_WORK / work // step * step, step, _DEFAULT_GENERATIONS))
-    else:
-        evolution = driver.of_networks()
-        generations = _THESIS_GENERATIONS if generations is None else generations
-        step = max(min(-(-generations // _CURVE_POINTS), int(_WORK_BETWEEN_LOOKS / work)), 1)
-    return evolve_islands(
-        job, evolution, job.checkpoint.saved.island_count, start, generations, step
-    ), rows * nat
+    settings, workers, own, task = job.settings, job.workers, start.integers, examples.task
+    rows, at_random = len(examples) / copies, settings.start == "random"
+    noise = 1.0 if task.classifies or at_random else max((2 * loss) ** 0.5, 1e-3)
+    weights, nat = row_weights(examples.weights)
+    shares = slice(workers.rank, None, workers.size) if settings.master_worker else slice(None)
+
+    each, counts_luts = budget.feature_prices(recipe, own)[own.features], isinstance(budget, LutBudget)
+    price = min(_PRICE_SHARE * loss / noise**2 * rows / max(each.sum(), 20), _MAX_PRICE) * settings.weight_cost
+    # Where the search has chosen the size, a zero only has to be better.
+    price *= 1 if counts_luts or recipe.size >= budget.template.outputs * sum(recipe.orders) * own.first_gate > 0 else 0.1
+    decays = recipe.decay / noise**2 / start.scale.to_integers(own) ** 2 / 2
+    coarse = budget.is_coarse or at_random
+    prices = Prices(price * each, budget.value_prices(), decays, 0 if coarse else _CHANGE, _MOVE)
+
+    def fits(network: Rounded) -> bool:
+        return budget.excess(network.network(encoder, task)) <= 0
+
+    evolution = SparseEvolution(
+        start,
+        replace(examples, weights=weights).take(shares),
+        examples.sample(512)[0].inputs,
+        nat * copies,
+        noise,
+        prices,
+        settings,
+        fits if counts_luts else None,
+    )
+    work = settings.members * len(examples) * (2 * len(own.unit_terms) + 0.1 * len(own.weights))
+    generations = int(np.clip((_WORK_IF_COARSE if coarse else _WORK) / work, 2, _MOST_GENERATIONS))
+    generations = generations if settings.generations is None else settings.generations
+
+    def founders(island: int) -> np.ndarray:
+        if not at_random:
+            return evolution.first
+        reach = max(evolution.allowed.stop // 8, 1)
+        drawn = job.stream("start", island).integers(-reach, reach + 1, (settings.members, evolution.genes))
+        return drawn * (np.arange(evolution.genes) < len(own.weights))
+
+    count = job.checkpoint.saved.island_count
+    outcome = evolve_islands(job, evolution, count, founders, generations * bool(settings.preset.evolves), VISIT)
+    return evolution.network(outcome.genes), outcome, rows * nat * copies

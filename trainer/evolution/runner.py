@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..job import Job
-from .island import Island, WholeEvolution
+from .island import Evolution, Island
 
 # Work shorter than this is done on the main thread: sharing it out, or watching it, would cost more.
 _WORTH_SHARING, _WORTH_WATCHING = 0.001, 0.05
@@ -18,7 +18,7 @@ class IslandRunner:
     In master-worker mode the rank holds a share of the rows, and moves in step with all the others.
     """
 
-    def __init__(self, job: Job, evolution: WholeEvolution) -> None:
+    def __init__(self, job: Job, evolution: Evolution) -> None:
         self.job, self.evolution = job, evolution
         self.shares_rows = job.settings.master_worker and job.workers.size > 1
         if self.shares_rows:

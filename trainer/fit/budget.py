@@ -17,19 +17,20 @@ from .floats import FloatNetwork
 from .gradient import Scale
 from .recipe import Recipe
 
-# Unless a core says otherwise, gates leave a model within the operands that most boards have.
-_USUAL_OPERANDS = 511
+# Gates need rows to stand on. A small table's model so stays within the operands of a small board.
+_FEWEST_OPERANDS, _ROWS_AN_OPERAND = 255, 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
     """The cycles that a row takes: a step for each weight, or an operand for each input and literal.
 
-    `template` is a linear shape on all the inputs. A network must fit the `room` and have at most
+    `template` is a linear shape on all the inputs of so many `rows`. A network must fit the `room` and have at most
     `max_weights`. `step` is the earlier model's, whose arithmetic it then keeps.
     """
 
     template: Shape
+    rows: int
     max_weights: int | None = None
     room: Room | None = None
     step: float | None = None
@@ -47,6 +48,11 @@ class Budget:
     def allows_gates(self) -> bool:
         """Otherwise there can be only single thresholds."""
         return not self.room or self.room.gates
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether rounding the weights costs accuracy. Six bits cost a classifier next to nothing."""
+        return self.template.weight_bits < 5 or not self.template.task.classifies
 
     def check(self, orders: tuple[int, ...]) -> None:
         """Refuse what no pruning makes fit. Each unit needs a bias and one more weight."""
@@ -93,8 +99,8 @@ class Budget:
         """What features may take between them, and how many of those a scaled input takes."""
         if self.room and self.room.keeps_inputs:
             return self.room.operands - 1 - inputs, 0
-        usual = self.room.operands if self.room else max(_USUAL_OPERANDS, min(inputs + size / 8, size))
-        return min(size, usual) - 1, 1
+        usual = max(_FEWEST_OPERANDS, min(self.rows / _ROWS_AN_OPERAND, limits.MAX_LINKS), 1.5 * inputs)
+        return min(size, self.room.operands if self.room else usual) - 1, 1
 
     def estimate(self, network: FloatNetwork) -> int:
         scaled = np.unique(network.features[network.features < network.first_gate])
@@ -119,6 +125,10 @@ class LutBudget(Budget):
     @property
     def limit(self) -> float:
         return self.luts
+
+    @property
+    def is_coarse(self) -> bool:
+        return True
 
     def check(self, orders: tuple[int, ...]) -> None:
         if self.luts < FEWEST_LUTS:

@@ -48,12 +48,6 @@ class Candidate:
         start = parent or FloatNetwork.empty(len(rows.inputs), rows.task.outputs)
         self.floats = self._fitted(self.pruning.with_terms(start, EXPANSION))
 
-    @property
-    def rounding_matters(self) -> bool:
-        """Six bits cost a classifier next to nothing."""
-        coarse = self.budget.template.weight_bits < 5 or isinstance(self.budget, LutBudget)
-        return coarse or not self.descent.rows.task.classifies
-
     def rounded(self) -> Rounded:
         """The integer network, within the budget."""
         recipe, steps = self.recipe, int(self.steps * _ROUNDING_STEPS)

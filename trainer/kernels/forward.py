@@ -1,10 +1,12 @@
-"""The integer model on one block of rows."""
+"""The dense integer model on one block of rows."""
+
+from typing import Any
 
 import numpy as np
 
 from .lanes import BLOCK, Lanes, dot4, greatest, least, splat, store
 from .packing import PackedShape
-from .target import inline, kernel, routine
+from .target import inline, routine
 
 
 @routine
@@ -57,7 +59,7 @@ def unit_value(
 
 
 @inline
-def multiply(layout: PackedShape, product: Lanes, factor: Lanes) -> Lanes:
+def multiply(layout: Any, product: Lanes, factor: Lanes) -> Lanes:
     return narrow(product * factor, layout.product_shift, layout.product_limit, layout.keeps_sign)
 
 
@@ -80,13 +82,3 @@ def store_scores(
             score = score + product >> layout.halvings[term]
             first = end
         store(scores, output * BLOCK, score)
-
-
-@kernel
-def predict(
-    layout: PackedShape, rows: np.ndarray, genes: np.ndarray, starts: np.ndarray, scores: np.ndarray
-) -> None:
-    """Fill `scores`, as [block, output, row]."""
-    find_starts(layout, genes, starts)
-    for block in range(len(rows)):
-        store_scores(layout, rows, block, genes, starts, scores[block])

@@ -1,12 +1,11 @@
 """Losses, in integers: sums over rows are then the same in any order and on any number of ranks."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .forward import store_scores, unit_sum
 from .lanes import BLOCK, Lanes, greatest, least, least_unsigned, load, splat, store, total, where
-from .packing import PackedShape
 from .target import inline, routine
 
 # Cross-entropy; squared error of a value; squared error after a threshold; the same after tanh.
@@ -17,8 +16,9 @@ LOSS_ONE = 1 << 12
 WEIGHT_ONE = 1 << 8
 MAX_ROW_WEIGHT = (1 << 15) - 1
 NO_BOUND = 1 << 62
-# Rows that are more than 16 nats wrong are outliers, and count no further.
-_MAX_ENTROPY = 16 * LOSS_ONE - 1
+# Rows that are more wrong than this are outliers, and count no further.
+MAX_NATS = 16
+_MAX_ENTROPY = MAX_NATS * LOSS_ONE - 1
 # log(1 + exp(-t)) is within 0.02 of log(2) * (1 - t / 10.8)**8.
 _SOFT_REACH = 11_067
 # Indexed by the margin in 64ths, from -4 to 4.
@@ -28,10 +28,11 @@ _TANH_ERRORS = np.rint((1 - np.tanh((np.arange(512) - 255.5) / 64)) ** 2 * LOSS_
 class Objective(NamedTuple):
     """Packed rows and their loss. A score within `reach`, times `gain`, is a logit with 20 fraction bits.
 
-    `labels` are class indices, or target scores. A row's weight is 0 in the last block's padding.
+    `labels` are class indices, or target scores. A row's weight is 0 in the last block's padding. `layout` is a
+    `PackedShape`, or `Formats` for rows that are [feature, row].
     """
 
-    layout: PackedShape
+    layout: Any
     rows: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
@@ -52,18 +53,6 @@ def softplus(margin: Lanes) -> Lanes:
     bump = bump * bump >> 12
     bump = bump * bump >> 15
     return (greatest(margin, 0) << 2) + (bump * bump >> 18)
-
-
-@routine
-def store_rival(objective: Objective, scores: np.ndarray, excluded: np.ndarray, rival: np.ndarray) -> None:
-    """The log-sum-exp of a block's logits, leaving out each row's `excluded` output."""
-    combined = splat(-(1 << 24) if objective.layout.outputs > 1 else 0)
-    for output in range(objective.layout.outputs if objective.layout.outputs > 1 else 0):
-        logit = where(
-            load(excluded, 0) == output, -(1 << 24), logits(objective, load(scores, output * BLOCK))
-        )
-        combined += softplus(logit - combined) + 2 >> 2
-    store(rival, 0, combined)
 
 
 @inline
@@ -128,13 +117,8 @@ def _loss_of_scores(objective: Objective, block: int, scores: np.ndarray) -> int
     """The row after the outputs' is scratch."""
     outputs, loss = objective.layout.outputs, 0
     spare = scores[outputs]
-    if objective.kind <= SQUARED:
-        own, should_win = load(scores, 0), wanted(objective, block, 0)
-        for output in range(1, outputs):
-            own = where(wanted(objective, block, output), load(scores, output * BLOCK), own)
-            should_win = splat(-1)
-        store_rival(objective, scores, objective.labels[block * BLOCK :], spare)
-        return smooth_loss(objective, block, own, load(spare, 0), should_win)
+    if objective.kind == SQUARED:
+        return smooth_loss(objective, block, load(scores, 0), splat(0), splat(0))
     for output in range(outputs):
         score, high = load(scores, output * BLOCK), wanted(objective, block, output)
         if objective.kind == THRESHOLD:

@@ -1,94 +1,67 @@
-"""Differential evolution of one unit at a time, against the cached values of all the others."""
+"""Differential evolution of one unit's weights, against the cached values of all the others."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .forward import find_starts, multiply, store_scores, unit_value
-from .lanes import BLOCK, Lanes, call_back, load, splat, store
-from .losses import NO_BOUND, Objective, smooth_loss, store_rival, wanted
+from .forward import multiply, narrow
+from .lanes import BLOCK, call_back, load, splat
+from .losses import NO_BOUND, Objective, smooth_loss, wanted
 from .random_numbers import below, uniform
 from .target import inline, kernel, routine
 from .variation import Population, Rule, best_of, copy, propose, select
 from .whole import Workspace
 
-# A block's cache holds these, and then the factors of the term in hand.
+# The rows of a context: the score without the term, the logit to beat, and then the term's factors.
 REST, RIVAL, FACTORS = range(3)
+_TWEAK_SHARE = 0.6
 
 
-class Costs(NamedTuple):
-    """The prices that DE pays for its weights.
+class UnitTask(NamedTuple):
+    """A unit at `position` in a term of `output`. It reads these `features` of the objective's rows.
 
-    A weight `w` on input `i` of unit `u` costs `prices[i, w + limit] + int(decays[u] * w * w)`. Input
-    `partners[i, n]`, times `slopes[i, n]`, stands in well for input `i`. `means` is in biases.
+    A weight `w` at place `i` costs `prices[i, w + limit]`. The feature at place `j`, times `slopes[i, j]`,
+    stands in best for the one at `i`. `means` is in biases, or all zero if place 0 holds no bias.
     """
 
+    output: int
+    position: int
+    context: np.ndarray
+    features: np.ndarray
     prices: np.ndarray
-    decays: np.ndarray
-    partners: np.ndarray
     slopes: np.ndarray
     means: np.ndarray
 
 
-class Cache(NamedTuple):
-    """The values of the units that are not in hand.
-
-    `scores` is [block, output, row], and `context` is [block, slot, row]. `halt[0]` ends a sweep.
-    """
-
-    scores: np.ndarray
-    context: np.ndarray
-    starts: np.ndarray
-    variants: Population
-    halt: np.ndarray
-
-
-@inline
-def _term(objective: Objective, context: np.ndarray, order: int, position: int, value: Lanes) -> Lanes:
-    """The cached term, with `value` as the factor at `position`."""
-    product = value if position == 0 else load(context, FACTORS * BLOCK)
-    for index in range(1, order):
-        factor = value if position == index else load(context, (FACTORS + index) * BLOCK)
-        product = multiply(objective.layout, product, factor)
-    return product
-
-
 @routine
-def _measure(
-    objective: Objective,
-    costs: Costs,
-    cache: Cache,
-    work: Workspace,
-    output: int,
-    term: tuple[int, int],
-    unit: int,
-) -> None:
-    """The trials' losses with their costs. One that passes its parent's loss is dropped there."""
-    layout, trials = objective.layout, work.trials
-    limit = costs.prices.shape[1] // 2
+def _measure(objective: Objective, task: UnitTask, parents: Population, work: Workspace) -> None:
+    """The trials' losses with their prices. One that passes its parent's loss is dropped there."""
+    form, trials, context = objective.layout, work.trials, task.context
+    rows, limit = context.shape[1], task.prices.shape[1] // 2
     for index in range(len(trials.losses)):
         price = 0
-        for gene in range(layout.fan_in):
-            weight = trials.genes[index, gene]
-            price += costs.prices[gene, weight + limit] + int(costs.decays[unit] * (weight * weight))
-        find_starts(layout, trials.genes[index], work.starts[index])
-        trials.losses[index], work.bounds[index] = 0, cache.variants.losses[index] - price
-    for block in range(len(objective.rows)):
-        context = cache.context[block]
+        for gene in range(len(task.features)):
+            price += task.prices[gene, trials.genes[index, gene] + limit]
+        trials.losses[index], work.bounds[index] = 0, parents.losses[index] - price
+    for block in range(rows // BLOCK):
+        row = block * BLOCK
         for index in range(len(trials.losses)):
-            if trials.losses[index] <= work.bounds[index]:
-                value = unit_value(layout, objective.rows, block, trials.genes[index], work.starts[index], 0)
-                scores = _term(objective, context, term[1] - term[0], unit - term[0], value) + load(
-                    context, 0
-                )
-                rival = load(context, RIVAL * BLOCK)
-                trials.losses[index] += smooth_loss(
-                    objective, block, scores, rival, wanted(objective, block, output)
-                )
+            if trials.losses[index] > work.bounds[index]:
+                continue
+            value, genes = splat(0), trials.genes[index]
+            for gene in range(len(task.features)):
+                value += load(objective.rows, task.features[gene] * rows + row) * genes[gene]
+            value = narrow(value, form.unit_shift, form.unit_limit, form.keeps_sign)
+            product = value if task.position == 0 else load(context, FACTORS * rows + row)
+            for place in range(1, len(context) - FACTORS):
+                factor = value if task.position == place else load(context, (FACTORS + place) * rows + row)
+                product = multiply(form, product, factor)
+            scores, rival = product + load(context, REST * rows + row), load(context, RIVAL * rows + row)
+            trials.losses[index] += smooth_loss(objective, block, scores, rival, wanted(objective, block, task.output))
     if work.add_up:
         call_back(work.add_up)
     for index in range(len(trials.losses)):
-        trials.losses[index] += cache.variants.losses[index] - work.bounds[index]
+        trials.losses[index] += parents.losses[index] - work.bounds[index]
 
 
 @inline
@@ -100,113 +73,62 @@ def _shift_weight(genes: np.ndarray, gene: int, change: float, limit: int, rando
 
 
 @routine
-def _tweak(costs: Costs, genes: np.ndarray, limit: int, random: np.ndarray) -> None:
-    """Zero, step, double or halve a weight. The bias, and often a correlated input, make up for it."""
-    fan_in = len(costs.means)
-    gene, zeroing = below(random, fan_in), uniform(random) < 0.4
-    for _ in range(8 if zeroing or uniform(random) < 0.75 else 0):
-        if genes[gene] == 0:
-            gene = below(random, fan_in)
+def _tweak(task: UnitTask, genes: np.ndarray, limit: int, random: np.ndarray) -> None:
+    """Zero, step, double or halve a weight. The bias, and often another weight, make up for it."""
+    count = len(task.features)
+    gene, zeroing = below(random, count), uniform(random) < 0.3
     step = float((2 * below(random, 2) - 1) * (1 + (below(random, 4) == 0)))
-    if genes[gene] and (zeroing or uniform(random) < 0.1):
+    if genes[gene] and (zeroing or uniform(random) < 0.2):
         step = genes[gene] * (-1.0 if zeroing else 1.0 if step > 0 else -0.5)
     change = _shift_weight(genes, gene, step, limit, random)
-    drift = change * costs.means[gene]
-    if uniform(random) < 0.6:
-        choice = below(random, costs.partners.shape[1])
-        for _ in range(4):
-            if genes[costs.partners[gene, choice]] == 0:
-                choice = below(random, costs.partners.shape[1])
-        partner = costs.partners[gene, choice]
-        if genes[partner]:
-            wish = -change * costs.slopes[gene, choice] * (0.5 + uniform(random))
-            drift += _shift_weight(genes, partner, wish, limit, random) * costs.means[partner]
+    drift, partner = change * task.means[gene], below(random, count)
+    for _ in range(min(count // 3, 8)):
+        other = below(random, count)
+        if abs(task.slopes[gene, other]) > abs(task.slopes[gene, partner]):
+            partner = other
+    if genes[partner] and uniform(random) < 0.6:
+        wish = -change * task.slopes[gene, partner] * (0.5 + uniform(random))
+        drift += _shift_weight(genes, partner, wish, limit, random) * task.means[partner]
     if gene:
         _shift_weight(genes, 0, -drift, limit, random)
 
 
 @routine
-def _settle(
-    objective: Objective, cache: Cache, network: np.ndarray, output: int, term: tuple[int, int], sign: int
-) -> None:
-    """Cache a term's factors, and take the term out of its score (`sign` -1) or put it back in (+1)."""
-    layout, order = objective.layout, term[1] - term[0]
-    genes = network[(output * layout.units + term[0]) * layout.fan_in :]
-    find_starts(layout, genes, cache.starts[:order])
-    for block in range(len(objective.rows)):
-        context, scores = cache.context[block], cache.scores[block]
-        for index in range(order):
-            value = unit_value(layout, objective.rows, block, genes, cache.starts, index)
-            store(context, (FACTORS + index) * BLOCK, value)
-        value = _term(objective, context, order, order, splat(0))
-        if sign < 0:
-            store(context, REST * BLOCK, load(scores, output * BLOCK) - value)
-        else:
-            store(scores, output * BLOCK, load(context, REST * BLOCK) + value)
-
-
-@routine
-def _tweak_some(
-    costs: Costs, variants: Population, trials: Population, limit: int, share: float, random: np.ndarray
-) -> None:
+def _tweak_some(task: UnitTask, variants: Population, trials: Population, limit: int, random: np.ndarray) -> None:
     """Differences vanish as integers converge, so stale trials and some others become steps from the best."""
     best = variants.genes[best_of(variants.losses)]
     for index in range(len(trials.losses)):
         trial, parent = trials.genes[index], variants.genes[index]
         new_for_parent = new_for_best = 0
-        for gene in range(len(costs.means)):
+        for gene in range(len(task.features)):
             new_for_parent |= trial[gene] ^ parent[gene]
             new_for_best |= trial[gene] ^ best[gene]
-        if not (new_for_parent and new_for_best) or uniform(random) < share:
+        if not (new_for_parent and new_for_best) or uniform(random) < _TWEAK_SHARE:
             copy(best, trial)
             copy(variants.rates[index], trials.rates[index])
-            _tweak(costs, trial, limit, random)
+            _tweak(task, trial, limit, random)
 
 
 @kernel
-def sweep(
+def evolve_unit(
     objective: Objective,
+    task: UnitTask,
     rule: Rule,
-    costs: Costs,
-    members: Population,
+    variants: Population,
     random: np.ndarray,
-    cache: Cache,
     work: Workspace,
     generations: int,
-    tweak_share: float,
 ) -> None:
-    """Give each unit of the best member `generations`, with the members' same units as the population."""
-    layout, variants, trials = objective.layout, cache.variants, work.trials
-    size, fan_in = len(members.losses), layout.fan_in
-    leader = best_of(members.losses)
-    network = members.genes[leader]
-    find_starts(layout, network, cache.starts)
-    for block in range(len(objective.rows)):
-        store_scores(layout, objective.rows, block, network, cache.starts, cache.scores[block])
-    for output in range(layout.outputs):
-        store(work.scratch, 0, output)
-        for block in range(len(objective.rows)):
-            store_rival(objective, cache.scores[block], work.scratch[0], cache.context[block, RIVAL])
-        for number in range(len(layout.term_ends)):
-            term = layout.term_ends[number - 1] if number else 0, layout.term_ends[number]
-            _settle(objective, cache, network, output, term, np.int64(-1))  # pyright: ignore[reportArgumentType]
-            for unit in range(term[0], term[1]):
-                if cache.halt[0]:
-                    return
-                at = (output * layout.units + unit) * fan_in
-                # The other units have changed since the last visit, so generation 0 measures the members.
-                for index in range(size):
-                    copy(members.genes[index, at : at + fan_in], trials.genes[index])
-                    copy(variants.rates[index], trials.rates[index])
-                    variants.losses[index] = NO_BOUND
-                for generation in range(generations + 1):
-                    if generation:
-                        propose(rule, fan_in, variants, trials, work.roles, random)
-                        _tweak_some(costs, variants, trials, rule.limit, tweak_share, random)
-                    _measure(objective, costs, cache, work, output, term, unit)
-                    select(variants, trials)
-                best = best_of(variants.losses)
-                for index in range(size):
-                    source = best if index == leader else leader if index == best else index
-                    copy(variants.genes[source], members.genes[index, at : at + fan_in])
-                _settle(objective, cache, network, output, term, np.int64(1))  # pyright: ignore[reportArgumentType]
+    """Give the `variants` of one unit so many generations."""
+    trials = work.trials
+    # The other units have changed since the last visit, so generation 0 measures the variants.
+    for index in range(len(variants.losses)):
+        copy(variants.genes[index], trials.genes[index])
+        copy(variants.rates[index], trials.rates[index])
+        variants.losses[index] = NO_BOUND
+    for generation in range(generations + 1):
+        if generation:
+            propose(rule, len(task.features), variants, trials, work.roles, random)
+            _tweak_some(task, variants, trials, rule.limit, random)
+        _measure(objective, task, variants, work)
+        select(variants, trials)

@@ -6,11 +6,12 @@ import numpy as np
 
 from .lanes import BLOCK, greatest, lane_numbers, least, load, store, where
 from .random_numbers import below, draw, scramble, uniform
-from .target import routine
+from .target import kernel, routine
 
 BINOMIAL, EXPONENTIAL, NO_CROSSOVER = range(3)
 # F and K are held in thousandths, so that a mutant's halves are exact.
 MILLE = 1000
+ROLES = 7
 _REDRAW_CHANCE = 0.1
 
 
@@ -99,6 +100,14 @@ def propose(
             taken = (distance < run) | (scramble(position + key) < chance)
             own = load(members.genes, parent * stride + at)
             store(trials.genes, parent * stride + at, where(taken, mutant, own))
+
+
+@kernel
+def make_trials(
+    rule: Rule, genes: int, members: Population, trials: Population, roles: np.ndarray, random: np.ndarray
+) -> None:
+    """`propose`, for members whose losses are found outside a kernel."""
+    propose(rule, genes, members, trials, roles, random)
 
 
 @routine

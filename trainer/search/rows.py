@@ -1,104 +1,118 @@
-"""The training rows, encoded as each recipe asks."""
+"""The training rows, dealt into folds and encoded as each recipe asks."""
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
 
-from ...model import Coded, Encoder, Link, Number, Values
+from ...model import Coded, Encoder, Number, Values
 from ..data.dataset import Dataset
 from ..data.examples import Examples
 from ..data.placement import best_placement, label_groups
 from ..data.scaling import fit_encoder
-from ..data.splits import Split
-from ..data.thresholds import ranked_links
-from ..data.training_set import SEARCH_ROWS
-from ..fit.area_hyperparameters import AreaHyperparameters
+from ..data.training_set import TrainingSet
+from ..fit.gradient import Rows
+from ..fit.recipe import Recipe
 from ..job import Job
-from ..setup import begin
-from .encoding import best_encoding
 
-# Noisy copies bring a small table up to this many rows, so that evolution cannot learn single rows by heart.
-_TRIAL_ROWS, _FINAL_ROWS = 10_000, 30_000
-_MAX_COPIES, _MAX_CELLS = 24, 2_000_000
-_MANY_ROWS = 6000
+# A narrow input is kept with this many more bits below it and above it, so that noise acts before it rounds.
+_FINER, _WIDER = 4, 3
+# Noisy copies bring a small table up to so many rows, so that single rows cannot be learnt by heart.
+_NOISY_ROWS, _MOST_COPIES, _MOST_ROWS = 16_000, 24, 60_000
+_PLACING_ROWS, _PLACING_CELLS = 30_000, 2_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class Encoded:
-    """The rows in one recipe's encoding.
+class SearchRows:
+    """The rows of a training set. A fold is a place in `folds`, or None for all the rows.
 
-    `held` has the rows that `training` was not made from, or its own rows where there are no others.
+    Recipes with their own `input_bits` need the `table`, which only rank 0 has. Their levels are placed
+    with the noise `jitter`.
     """
 
-    encoder: Encoder
-    training: Examples
-    held: Examples
-    seed: int
+    def __init__(self, job: Job, training_set: TrainingSet, table: Dataset | None = None, jitter: float = 0) -> None:
+        self.job, self.training_set, self.jitter = job, training_set, jitter
+        [self.table] = job.workers.share([table and table.take(training_set.searched_rows)])
+        deals = training_set.folds
+        self.folds = [deal == fold for deal in deals for fold in np.unique(deal[deal >= 0])]
+        self.encoder = functools.cache(self._encoder)
+        self._encoded = functools.lru_cache(16)(self._encode)
+        self._laid_out = functools.lru_cache(64)(self._lay_out)
+        self._noisy = functools.lru_cache(1)(self._with_noise)
 
-    @functools.cached_property
-    def links(self) -> list[Link]:
-        return ranked_links(self.training, self.seed)
+    @property
+    def are_the_whole_truth(self) -> bool:
+        """Whether no other input exists, so that the rows are scored on themselves."""
+        return not self.training_set.folds.any()
 
+    def encoder_for(self, recipe: Recipe) -> Encoder:
+        return self.encoder(*recipe.encoding, self.jitter)
 
-class EncodedRows:
-    """The rows of `training_set.searched`. A split is a number of `splits`, or None for all of them."""
+    def training(self, recipe: Recipe, fold: int | None) -> Rows:
+        return self._laid_out(*recipe.encoding, fold, False)
 
-    def __init__(self, table: Dataset | None, job: Job, split: Split | None) -> None:
-        training_set, examples, _ = best_encoding(job, table, *begin(table, job, split), only_flags=True)
-        [data] = job.workers.share(
-            [table.take(examples.sample(SEARCH_ROWS)[1])] if table and examples else []
-        )
-        self.job, self.training_set, self.examples = job, training_set, training_set.searched
-        self._columns = data.named(training_set.encoder.names)
-        folds = training_set.folds[0]
-        thirds = [(folds >= 0) & (folds % 3 == third) for third in range(3)]
-        splits = [held for held in thirds if held.any()] or [np.ones(len(data), bool)]
-        self.splits = splits[: 2 if len(data) > _MANY_ROWS else 3]
-        self._usual = functools.cache(functools.partial(fit_encoder, data))
-        self._encoded = functools.lru_cache(8 * len(self.splits))(self._encode)
+    def held(self, recipe: Recipe, fold: int) -> Rows:
+        return self._laid_out(*recipe.encoding, fold, True)
 
-    def encoded(self, recipe: AreaHyperparameters, split: int | None) -> Encoded:
-        return self._encoded(recipe.input_bits, recipe.placement, recipe.jitter, split)
+    def noisy(self, recipe: Recipe) -> tuple[Rows, int]:
+        """Copies of all the rows with one draw of the recipe's noise, and how many there are of each."""
+        return self._noisy(*recipe.encoding, recipe.jitter)
 
-    def count(self, recipe: AreaHyperparameters, split: int | None) -> int:
-        return len(self._rows(recipe.jitter, split)[0])
+    def _with_noise(self, bits: int | None, placement: str, jitter: float) -> tuple[Rows, int]:
+        examples, finer, spreads = self._encoded(bits, placement, False)
+        examples = examples.sample(_MOST_ROWS)[0]
+        copies = int(np.clip(_NOISY_ROWS // len(examples), 1, _MOST_COPIES)) if jitter else 1
+        examples, rng = examples.take(np.tile(np.arange(len(examples)), copies)), self.job.stream("jitter")
+        noise = rng.standard_normal(examples.inputs.shape, np.float32) * np.float32(spreads * jitter * 2**finer)
+        inputs = np.rint(examples.inputs + noise).clip(-(2**15), 2**15 - 1).astype(np.int16)
+        return Rows(replace(examples, inputs=inputs), bits or self.training_set.template.input_bits, finer), copies
 
-    def _rows(self, jitter: float, split: int | None) -> tuple[np.ndarray, np.ndarray]:
-        held = np.ones(len(self.examples), bool) if split is None else self.splits[split]
-        kept = np.flatnonzero(held if held.all() else ~held)
-        wanted = min(
-            _FINAL_ROWS if split is None else _TRIAL_ROWS, _MAX_CELLS // self.examples.inputs.shape[1]
-        )
-        copies = np.clip(round(wanted / len(kept)), 1, _MAX_COPIES) if jitter else 1
-        return np.tile(kept, copies), np.flatnonzero(held)
+    def _lay_out(self, bits: int | None, placement: str, fold: int | None, is_held: bool) -> Rows:
+        examples, finer, spreads = self._encoded(bits, placement, fold is not None)
+        if fold is not None and not self.folds[fold].all():
+            examples = examples.take(self.folds[fold] == is_held)
+        return Rows(examples, bits or self.training_set.template.input_bits, finer, spreads)
 
-    def _encode(self, bits: int, placement: str, jitter: float, split: int | None) -> Encoded:
-        kept, held = self._rows(jitter, split)
-        rng, examples = self.job.stream("area noise"), self.examples.take(kept)
-        groups = label_groups(examples.labels, examples.task)
+    def _encode(self, bits: int | None, placement: str, in_folds: bool) -> tuple[Examples, int, np.ndarray]:
+        """The examples, their inputs' further low bits, and each input's deviation in its own steps."""
+        known = self.training_set
+        if bits is None:
+            return known.searched if in_folds else known.fitted, 0, np.full(known.template.inputs, known.template.one / 2)
+        assert self.table is not None
+        encoder, finer = self.encoder(bits, placement, self.jitter), min(_FINER, 16 - bits)
+        columns = self.table.named(encoder.names)
+        fine = [structs.replace(c, scale=c.scale * 2**finer) if isinstance(c, Number) else c for c in encoder.columns]
+        inputs = structs.replace(encoder, input_bits=min(bits + finer + _WIDER, 16), columns=tuple(fine)).encode(columns)
+        flags = list(encoder.flags)
+        inputs[:, flags] = encoder.encode(columns)[:, flags] << finer
+        spreads = inputs.clip(*np.quantile(inputs, [0.01, 0.99], axis=0)).std(axis=0) / 2**finer
+        spreads[flags] = 0
+        return replace(known.searched, inputs=inputs), finer, spreads
+
+    def _encoder(self, bits: int | None, placement: str, jitter: float) -> Encoder:
+        known = self.training_set
+        if bits is None:
+            return known.encoder
+        assert self.table is not None
+        wanted = min(_PLACING_ROWS, _PLACING_CELLS // known.template.inputs)
+        copies = np.clip(round(wanted / len(self.table)), 1, _MOST_COPIES) if jitter else 1
+        rows, rng = np.tile(np.arange(len(self.table)), copies), self.job.stream("area noise")
+        groups = label_groups(known.searched.labels[rows], known.searched.task)
         # A column can vary in the table and not in this sample of it.
-        usual = {column.name: column for column in self._usual(bits).columns}
-        columns, noisy = [], []
-        for fine, values in zip(self.training_set.encoder.columns, self._columns, strict=True):
+        usual, columns = {column.name: column for column in fit_encoder(self.table, bits).columns}, []
+        for fine, values in zip(known.encoder.columns, self.table.named(known.encoder.names), strict=True):
             column = usual.get(fine.name, fine) if isinstance(fine, Number) else fine
-            noisy.append(_with_noise(values[kept], jitter, rng))
-            if isinstance(column, Number) and placement != "spread":
-                column = best_placement(column, noisy[-1], groups, bits, placement)
-            if isinstance(fine, Number):
+            if isinstance(column, Number) and isinstance(fine, Number):
+                if placement != "spread":
+                    column = best_placement(column, _jittered(values[rows], jitter, rng), groups, bits, placement)
                 column = structs.replace(column, flags_missing=fine.flags_missing)
             columns.append(column)
-        encoder = Encoder(bits, tuple(columns), self.training_set.encoder.raw_range)
-        training = replace(examples, inputs=encoder.encode(noisy))
-        unseen = replace(
-            self.examples.take(held), inputs=encoder.encode([values[held] for values in self._columns])
-        )
-        return Encoded(encoder, training, unseen, self.job.settings.seed)
+        return Encoder(bits, tuple(columns), known.encoder.raw_range)
 
 
-def _with_noise(values: Values, jitter: float, rng: np.random.Generator) -> Values:
-    if isinstance(values, Coded) or not jitter or not len(known := values[np.isfinite(values)]):
+def _jittered(values: Values, jitter: float, rng: np.random.Generator) -> np.ndarray:
+    assert not isinstance(values, Coded)
+    if not jitter or not len(known := values[np.isfinite(values)]):
         return values
     # Outliers must not inflate the noise.
     deviation = known.clip(*np.quantile(known, [0.01, 0.99])).std()

@@ -1,165 +1,128 @@
-"""Scoring recipes on training rows that they were not fitted to."""
+"""Scoring a recipe on training rows that it was not fitted to, and what a difference in score is worth."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import Struct
 
-from ...model import Arithmetic, Link, Shape
+from ...model.history import Attempt
 from ..data.examples import Examples
-from ..data.splits import FOLDS
-from ..data.thresholds import ranked_links
-from ..fit.gradient import BATCH_ROWS, Descent, choose_gain, quantise
-from ..fit.hyperparameters import Hyperparameters, follow, select_features, steps_for
+from ..fit.budget import Budget
+from ..fit.candidate import Candidate, seconds_for, steps_for
+from ..fit.floats import FloatNetwork
+from ..fit.gradient import BATCH_ROWS, Descent
+from ..fit.recipe import Recipe
 from ..job import Job
+from .rows import SearchRows
 
 # Factors on the logits, among which calibration chooses.
-SHARPNESSES = 2 ** np.arange(-4, 3.01, 0.25)
+SHARPNESSES = 2 ** np.arange(-3, 3.01, 0.25)
+# Enough held-out rows to tell recipes apart.
+_ENOUGH_ROWS = 5000
+# The nominal seconds that one candidate may take on a table of so many rows. It always gets one fold.
+_ROWS, _SECONDS = (30, 150, 500, 1500, 5000), (0.03, 0.11, 0.13, 0.25, 0.5)
 
 
-Measure = Callable[[Examples, np.ndarray], list[float]]
+class Score(Struct, frozen=True):
+    """How a recipe did on each of some folds.
 
-
-class ValidationScore(NamedTuple):
-    """How a recipe did on held-out folds.
-
-    `risk` ranks recipes: the mean of the error and the steadier Brier score, or the squared error.
+    A risk is the mean of the error and the steadier Brier score, or the squared error. `sharpness`
+    calibrates the logits. `networks` are the folds' fits, where a later candidate may go on from them.
     """
 
-    risk: float
-    error: float
+    risks: list[float]
+    errors: list[float]
+    rows: list[int]
+    cost: float
+    sharpness: float
+    attempt: Attempt
+    networks: list[bytes] = []
+
+    @property
+    def risk(self) -> float:
+        return float(np.average(self.risks, weights=self.rows))
+
+    @property
+    def error(self) -> float:
+        return float(np.average(self.errors, weights=self.rows))
 
 
 class Validation:
-    """Cross-validation of recipes.
+    """Cross-validation of recipes within a budget. Its work is counted from sizes, and never by a clock."""
 
-    `folds` is [repeat, row], and -1 is never held out. A table that is all fold 0 is scored on itself. A
-    `gain` is the one that the integer network must have.
-    """
+    def __init__(self, job: Job, rows: SearchRows, budget: Budget) -> None:
+        self.job, self.rows, self.budget = job, rows, budget
+        self.count, self.task = len(rows.training_set.searched), budget.template.task
 
-    def __init__(
+    def steps(self, recipe: Recipe, rows: int) -> int:
+        if epochs := self.job.settings.epochs:
+            return -(-epochs * rows // BATCH_ROWS)
+        return steps_for(rows, recipe.size / self.budget.weight_price(recipe))
+
+    def folds_for(self, recipe: Recipe, times: float = 1) -> range:
+        """As many as tell recipes apart, or as `times` a candidate's work pays for."""
+        each = seconds_for(recipe, self.budget, self.count, self.steps(recipe, self.count))
+        enough = math.ceil(times * _ENOUGH_ROWS / self.rows.folds[0].sum())
+        affordable = round(times * float(np.interp(self.count, _ROWS, _SECONDS)) / each)
+        return range(max(min(enough, affordable, len(self.rows.folds)), 1))
+
+    def score(
         self,
-        job: Job,
-        template: Shape,
-        examples: Examples,
-        folds: np.ndarray,
-        budget: float,
-        gain: float | None = None,
-    ) -> None:
-        self.job, self.template, self.examples, self.folds = job, template, examples, folds
-        self.gain = gain
-        splits = [
-            (repeat, fold)
-            for repeat, deal in enumerate(folds)
-            for fold in np.unique(deal[deal >= 0]).tolist()
-        ]
-        # Enough held-out rows to tell recipes apart, and enough budget left to try a few dozen.
-        affordable = budget / 40 / self._fit_work(6 * template.outputs, template.inputs)
-        wanted = min(np.ceil(8000 * FOLDS / len(examples) / 2), affordable // 2)
-        self.splits = splits[: 2 * max(int(wanted), 1)]
-        # Six bits cost a classifier next to nothing, so its trial fits stay in floats.
-        standard = Arithmetic.standard(template.weight_bits, template.input_bits)
-        coarse = template.weight_bits < 5 or replace(template.arithmetic, keeps_sign=False) != standard
-        self.rounding_matters = not template.task.classifies or coarse
-        self.exact = not folds.any()
-        self.links: list[list[Link]] = [[] for _ in self.splits]
-        self.held_out = min(
-            sum(len(self._rows(split)[1]) for split in range(len(self.splits))), len(examples)
-        )
+        recipe: Recipe,
+        folds: Sequence[int],
+        rng: np.random.Generator,
+        parent: Score | None = None,
+        rival: Score | None = None,
+        keeps_networks: bool = False,
+    ) -> Score:
+        """It goes on from the `parent`'s networks, and gives up once it is clearly behind its `rival`."""
+        helds: list[Examples] = []
+        logits, fits, costs, risks = [], [], [], []
+        for place, fold in enumerate(folds):
+            training, held = self.rows.training(recipe, fold), self.rows.held(recipe, fold)
+            start = FloatNetwork.unpacked(parent.networks[place]) if parent and parent.networks else None
+            steps, encoder = self.steps(recipe, len(training)), self.rows.encoder_for(recipe)
+            candidate = Candidate(recipe, self.budget, encoder, training, steps, rng, start)
+            network, scale = candidate.floats, candidate.descent.scale
+            if self.budget.is_coarse:
+                network, scale = (rounded := candidate.rounded()).floats, rounded.scale
+            fits.append(candidate.floats)
+            costs.append(self.budget.estimate(recipe, candidate.floats))
+            helds.append(held.examples(slice(len(held))))
+            logits.append(Descent(held, rng, scale=scale).logits(network).astype(float))
+            risks.append(helds[-1].risk(logits[-1]))
+            if rival and 3 * len(risks) >= len(folds):
+                behind = np.mean(risks) - np.mean(rival.risks[: len(risks)])
+                if behind > 2.5 * self.noise(rival.risk, sum(map(len, helds))):
+                    break
+        every = Examples(*(np.concatenate([getattr(h, name) for h in helds]) for name in _FIELDS), self.task)
+        sharpness = _sharpness(every, np.concatenate(logits))
+        errors, rows = [h.error(own) for h, own in zip(helds, logits, strict=True)], list(map(len, helds))
+        attempt = _attempt(recipe, fits[0], float(np.average(errors, weights=rows)))
+        networks = [fit.packed() for fit in fits] if keeps_networks else []
+        return Score(risks, errors, rows, float(np.mean(costs)), sharpness, attempt, networks)
 
-    def find_links(self) -> int:
-        """Rank the links on each split's own rows, and give how many there are."""
+    def noise(self, risk: float, rows: int) -> float:
+        """The difference in risk that two equally good recipes show by chance on the same rows."""
+        rows = min(rows, self.count)
+        return 0.3 * math.sqrt(risk / rows) + 1e-5 if self.task.classifies else 1.5 * risk / math.sqrt(rows) + 1e-7
 
-        def find(split: int) -> list[float]:
-            links = ranked_links(self.examples.take(self._rows(split)[0]), self.job.settings.seed + split)
-            return [float(number) for link in links for number in (link.source, link.threshold)]
+    def merit(self, risk: float, cost: float, level: Score) -> float:
+        """The risk with a price on the cost. `level` is a good score, which says how much risk there is."""
+        doubling = self.noise(level.risk, sum(level.rows)) / 4 + (2e-4 if self.task.classifies else 0.03 * level.risk)
+        return risk + self.job.settings.weight_cost * doubling * (math.log2(max(cost, 1)) + cost / 4000)
 
-        names = {f"links {split}": split for split in range(len(self.splits))}
-        found = self.job.remembered(find, names)
-        for name, split in names.items():
-            self.links[split] = [
-                Link(*pair) for pair in np.array(found.get(name, []), int).reshape(-1, 2).tolist()
-            ]
-        return max(map(len, self.links))
 
-    def work(self, recipe: Hyperparameters) -> float:
-        """Roughly the multiply-adds that scoring it takes."""
-        units = self.template.outputs * sum(recipe.orders)
-        offered = self.template.inputs + recipe.links
-        selection = 0.6 * self._fit_work(units, offered) if recipe.features < offered else 0
-        growth = 1 + recipe.grown * len(recipe.orders) / 2 + 0.8 * self.rounding_matters
-        return len(self.splits) * (selection + growth * self._fit_work(units, recipe.features))
+_FIELDS = "inputs", "labels", "weights"
 
-    def scores(self, recipes: Sequence[Hyperparameters]) -> dict[Hyperparameters, ValidationScore]:
-        """After a stop, some recipes may be missing."""
-        return {
-            recipe: ValidationScore(*means)
-            for recipe, means in self._means("score", recipes, self.risks).items()
-        }
 
-    def calibrate(self, recipe: Hyperparameters) -> float | None:
-        """The factor on the logits that gives the best held-out chances, or a regression's typical error."""
-        losses = self._means("calibration", [recipe], self._losses).get(recipe)
-        if losses is None:
-            return None
-        return (
-            float(SHARPNESSES[np.argmin(losses)])
-            if self.examples.task.classifies
-            else float(np.sqrt(2 * losses[0]))
-        )
+def _sharpness(held: Examples, logits: np.ndarray) -> float:
+    coarse = held.sharpness(logits, SHARPNESSES[::4])
+    return held.sharpness(logits, coarse * SHARPNESSES[10:15])
 
-    def _fit_work(self, units: int, features: int) -> float:
-        """The constants stand for what is not a multiply-add: activations, links, the loss, and Python."""
-        step = 2 * BATCH_ROWS * (units * (features + 12) + 4 * features + 60)
-        return (
-            step * steps_for(len(self.examples), units * (features + 1))
-            + 300 * self.examples.inputs.size
-            + 5e7
-        )
 
-    def _rows(self, split: int) -> tuple[np.ndarray, np.ndarray]:
-        repeat, fold = self.splits[split]
-        held = self.folds[repeat] == fold
-        return np.flatnonzero(held if held.all() else ~held), np.flatnonzero(held)
-
-    def _means(
-        self, purpose: str, recipes: Sequence[Hyperparameters], measure: Measure
-    ) -> dict[Hyperparameters, list[float]]:
-        def fit(task: tuple[Hyperparameters, int]) -> list[float]:
-            recipe, split = task
-            rng = self.job.stream("validation", split)
-            training, held = map(self.examples.take, self._rows(split))
-            selection = select_features(recipe, self.template, self.links[split], training, rng)
-            steps = steps_for(len(self.examples), selection.shape.weights)
-            training = training.select(selection.inputs)
-            descent = Descent(selection.shape, training, rng)
-            network = follow(recipe, descent, steps)
-            weights, gain = network.weights, None
-            if self.rounding_matters:
-                gain = self.gain or choose_gain(network, training)
-                integers = quantise(descent, network, gain, steps // 3, recipe.decay, **recipe.noise)
-                weights = integers.weights / selection.shape.weight_range.stop
-            logits = Descent(selection.shape, held.select(selection.inputs), rng).logits(weights, gain)
-            return [float(held.weights.sum()), *measure(held, logits)]
-
-        splits = range(len(self.splits))
-        tasks = {f"{purpose} {recipe} {split}": (recipe, split) for recipe in recipes for split in splits}
-        found = self.job.remembered(fit, tasks, [self.work(recipe) for recipe, _ in tasks.values()])
-        means = {}
-        for recipe in recipes:
-            names = [f"{purpose} {recipe} {split}" for split in splits]
-            if names and all(name in found for name in names):
-                table = np.array([found[name] for name in names])
-                means[recipe] = np.average(table[:, 1:], axis=0, weights=table[:, 0]).tolist()
-        return means
-
-    @staticmethod
-    def risks(held: Examples, logits: np.ndarray) -> list[float]:
-        return [held.risk(logits), held.error(logits)]
-
-    @staticmethod
-    def _losses(held: Examples, logits: np.ndarray) -> list[float]:
-        return [
-            held.loss(logits * sharpness) for sharpness in (SHARPNESSES if held.task.classifies else [1.0])
-        ]
+def _attempt(recipe: Recipe, network: FloatNetwork, error: float) -> Attempt:
+    fullest = network.term_outputs == np.bincount(network.term_outputs).argmax()
+    orders = tuple(sorted(network.orders[fullest].tolist()))
+    return Attempt(orders, len(network.gates), max(len(network.weights), 1), recipe.decay, round(1 - error, 4))

@@ -1,0 +1,105 @@
+"""How large a network the table pays for: the centre's recipe at a ladder of sizes."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from ...model.arithmetic import DSP_BITS
+from ...support import limits
+from ..fit.recipe import Recipe
+from .validation import Score, Validation
+
+_FIRST_RUNGS, _FURTHER_RUNGS, _LARGEST = 4, 2, 16_000
+# Size limits a network whose risk rises by this factor at half of it.
+_STEEP = 1.1
+# A model that leaves this share of the errors of a constant answer has found nothing.
+_FLAT = 0.6
+
+
+class Sizing(NamedTuple):
+    """The recipe to search around. It `is_cramped` if its size, more than its rows, limits its accuracy."""
+
+    centre: Recipe
+    is_cramped: bool
+    scores: list[Score]
+
+
+def scores_of(validation: Validation, recipes: Sequence[Recipe], folds: range) -> dict[Recipe, Score]:
+    """After a stop, some recipes may be missing."""
+    job = validation.job
+
+    def score(task: tuple[Recipe, int]) -> bytes:
+        recipe, fold = task
+        return msgpack.encode(validation.score(recipe, [fold], job.stream("ladder", fold)))
+
+    names = {recipe: [f"{recipe} fold {fold}" for fold in folds] for recipe in recipes}
+    tasks = {name: (recipe, fold) for recipe in recipes for name, fold in zip(names[recipe], folds, strict=True)}
+    found = job.remembered(score, tasks, [recipe.size for recipe, _ in tasks.values()], stage="Choosing a size")
+    scores = {}
+    for recipe, wanted in names.items():
+        if all(name in found for name in wanted):
+            parts = [msgpack.decode(found[name], type=Score) for name in wanted]
+            lists = {name: [getattr(part, name)[0] for part in parts] for name in ("risks", "errors", "rows")}
+            whole = replace(parts[0], **lists, sharpness=float(np.median([part.sharpness for part in parts])))
+            scores[recipe] = replace(whole, attempt=replace(whole.attempt, score=round(1 - whole.error, 4)))
+    return scores
+
+
+def size_range(validation: Validation, centre: Recipe) -> tuple[float, float]:
+    """Below the first, cycles are too few to matter. Rows cannot pay for more than the second."""
+    template, rows = validation.budget.template, validation.count
+    units = template.outputs * sum(centre.orders)
+    most = units * (1 + template.inputs + (centre.links or 0)) or min(rows * template.outputs**0.5, _LARGEST)
+    least = max(math.sqrt(rows * template.outputs), 6 * template.outputs, 3 * units)
+    most = min(most if units else max(most, least), centre.size)
+    return round(min(least, most)), round(most)
+
+
+def sized(validation: Validation, centre: Recipe) -> Sizing:
+    """The size is a mean over the rungs that are about as good as the best, so chance moves it little."""
+    least, most = size_range(validation, centre)
+    if most < 2 * least:
+        return Sizing(replace(centre, size=most), most == centre.size, [])
+    rungs = [replace(centre, size=round(size)) for size in np.geomspace(least, most, round(math.log2(most / least)) + 1)]
+    folds, count = validation.folds_for(rungs[min(len(rungs) - 1, 2)], 1.5), _FIRST_RUNGS
+    while True:
+        scores = scores_of(validation, rungs[:count], folds)
+        if len(scores) < len(rungs[:count]):
+            return Sizing(rungs[len(scores) // 2], False, list(scores.values()))
+        level = min(scores.values(), key=lambda score: score.risk)
+        risks = np.array([score.risk for score in scores.values()])
+        merits = np.array([validation.merit(score.risk, rung.size, level) for rung, score in scores.items()])
+        if count >= len(rungs) or merits.argmin() < count - 1:
+            break
+        count += _FURTHER_RUNGS
+    shares = np.exp((merits.min() - merits) / validation.noise(level.risk, sum(level.rows)))
+    sizes = np.log2([rung.size for rung in scores])
+    size = float(np.average(sizes, weights=shares))
+    # A limit that is nearly reached is better spent than saved.
+    binds = most == centre.size and size > sizes[-1] - 0.75 and count >= len(rungs)
+    is_steep = np.interp(size - 1, sizes, risks) > _STEEP * np.interp(size, sizes, risks) + 1e-3 * bool(validation.task.classifies)
+    sizing = Sizing(replace(centre, size=most if binds else round(2**size)), bool(binds or is_steep), [*scores.values()])
+    return _or_lone_product(validation, sizing, level, folds)
+
+
+def _or_lone_product(validation: Validation, sizing: Sizing, level: Score, folds: range) -> Sizing:
+    """A product of many factors gives no slope to lower orders. So if those fail, try each order alone."""
+    budget, centre, examples = validation.budget, sizing.centre, validation.rows.training_set.searched
+    template = budget.template
+    if centre.orders or not template.classes or template.inputs > 2 * limits.MAX_ORDER:
+        return sizing
+    blind = 1 - np.bincount(examples.labels, examples.weights).max() / examples.weights.sum()
+    if level.error <= (0 if validation.rows.are_the_whole_truth else _FLAT * blind):
+        return sizing
+    plain = replace(centre, links=0, decay=centre.decay / 7, jitter=0, rate=0.02, unit_bits=DSP_BITS)
+    each = template.outputs * (template.inputs + 1)
+    orders = [order for order in range(2, min(template.inputs, limits.MAX_ORDER) + 1) if order * each <= budget.limit]
+    scores = scores_of(validation, [replace(plain, orders=(k,), size=k * each) for k in orders], folds[:2])
+    best = min(scores, key=lambda recipe: validation.merit(scores[recipe].risk, recipe.size, level), default=None)
+    if best is None or scores[best].error >= 0.7 * level.error:
+        return sizing
+    return Sizing(best, False, [*sizing.scores, *scores.values()])

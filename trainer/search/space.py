@@ -1,0 +1,136 @@
+"""The space of the search: its centre, and the recipe that a member's genes stand for."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+from scipy.special import ndtri
+
+from ...model.arithmetic import DSP_BITS
+from ...support import limits
+from ..data.placement import CRITERIA, MAX_CHOSEN_BITS
+from ..fit.budget import Budget, LutBudget
+from ..fit.recipe import Recipe
+from ..settings import Settings
+
+# Genes run from -LIMIT to LIMIT - 1, and one spread is STEP of them.
+LIMIT, STEP = 32, 10
+# A unit this wide saturates at a full-scale weight on one deviation of an input.
+_SATURATING_BITS = 11
+_MAX_RIDGE_ORDER = 8
+_PLACEMENTS = "spread", *CRITERIA
+
+
+class Gene(NamedTuple):
+    """A field of the recipe. One spread multiplies it by `spread`, or `adds` that to it."""
+
+    name: str
+    spread: float
+    low: float = 0
+    high: float = math.inf
+    adds: bool = False
+    whole: bool = False
+
+    def value(self, centre: float, spreads: float) -> float:
+        value = centre + self.spread * spreads if self.adds else centre * self.spread**spreads
+        value = min(max(value, self.low), self.high)
+        return round(value) if self.whole else float(f"{value:.3g}")
+
+
+def usual_jitter(budget: Budget) -> float:
+    """The fewer rows there are for each input, the more a fit needs smoothing."""
+    template = budget.template
+    return float(np.clip(0.8 * (template.inputs / budget.rows) ** 0.5, 0.04, 0.4)) / (1 if template.classes else 8)
+
+
+def centre_of(settings: Settings, budget: Budget, is_the_whole_truth: bool = False) -> Recipe:
+    """A plain recipe for a table of this size, with what the settings fix. It is as large as it may be."""
+    template, classifies = budget.template, budget.template.task.classifies
+    orders = settings.orders if isinstance(settings.orders, tuple) else ()
+    links = settings.links if settings.links is not None or settings.orders == "auto" else 0
+    recipe = Recipe(
+        size=budget.limit,
+        orders=orders,
+        ridge=settings.orders == "ridge",
+        order=4 if classifies else 3,
+        gates=0.6 if classifies else 0.2,
+        links=links,
+        depth=3 if links is None and budget.allows_gates else 1,
+        decay=1.5 if classifies else 0.03,
+        pressure=0.5,
+        jitter=0 if is_the_whole_truth else usual_jitter(budget),
+        gate_jitter=0.15 * (classifies and not is_the_whole_truth),
+        rate=0.016,
+        unit_bits=_SATURATING_BITS if classifies and settings.orders == "auto" else DSP_BITS,
+        reach=2.5,
+    )
+    if isinstance(budget, LutBudget):
+        bits = math.log2(max(budget.luts / template.outputs, 1)) / 1.8 + 2 * (not classifies)
+        recipe = replace(
+            recipe,
+            order=2,
+            input_bits=settings.input_bits or min(max(round(bits), 2), 8),
+            unit_bits=min(max(round(bits) + 1, 3), 10),
+            reach=4 if classifies else 2,
+            digits=1 if classifies else 2,
+            placement="information" if classifies else "spread",
+        )
+    given = {name: value for name in ("decay", "jitter") if (value := getattr(settings, name)) is not None}
+    return _consistent(replace(recipe, **given))
+
+
+class Space:
+    """The recipes around a `centre`. A gene says how many spreads one field is from the centre's."""
+
+    def __init__(self, centre: Recipe, settings: Settings, budget: Budget) -> None:
+        self.centre, self.counts_luts = centre, isinstance(budget, LutBudget)
+        classifies, shapes = budget.template.task.classifies, not (centre.orders and not centre.ridge)
+        gated = centre.links is None
+        widths = self.counts_luts or (shapes and centre.unit_bits < DSP_BITS and not budget.step)
+        highest = _MAX_RIDGE_ORDER if centre.ridge else limits.MAX_ORDER
+        genes = [
+            # A budget that binds is spent whole.
+            (Gene("size", 1.1, 1, budget.limit), centre.size < budget.limit),
+            (Gene("order", 1.7, 1, highest, whole=True), shapes),
+            (Gene("fan", 1.6, 2), not centre.orders),
+            (Gene("gates", 0.4, 0, 1, adds=True), gated),
+            (Gene("depth", 0.9, 1, 4, adds=True, whole=True), gated and budget.allows_gates),
+            (Gene("gate_jitter", 0.12, adds=True), centre.links != 0 and centre.gate_jitter),
+            (Gene("jitter", 2.6, 0, 1), settings.jitter is None and centre.jitter),
+            (Gene("decay", 2.5 if classifies else 5), settings.decay is None),
+            (Gene("pressure", 3), True),
+            (Gene("rate", 1.4), True),
+            (Gene("reach", 1.6), widths),
+            (Gene("unit_bits", 1.3, 2, DSP_BITS, whole=True), widths),
+            (Gene("input_bits", 1.45, 1, 12, whole=True), self.counts_luts and not settings.input_bits),
+            (Gene("digits", 0.6, 1, 3, adds=True, whole=True), self.counts_luts),
+            (Gene("placement", 1), self.counts_luts),
+        ]
+        self.genes = [gene for gene, is_free in genes if is_free]
+
+    def recipe(self, genes: Sequence[int]) -> Recipe:
+        fields: dict[str, Any] = {}
+        for gene, steps in zip(self.genes, genes, strict=True):
+            centre, spreads = getattr(self.centre, gene.name), steps / STEP
+            if gene.name == "placement":
+                fields[gene.name] = _PLACEMENTS[(_PLACEMENTS.index(centre) + round(spreads)) % len(_PLACEMENTS)]
+            elif gene.name == "unit_bits" and not self.counts_luts:
+                # `reach` and the weights' size cover what lies between.
+                fields[gene.name] = DSP_BITS if spreads > 0.6 else centre
+            else:
+                fields[gene.name] = gene.value(centre, spreads)
+        return _consistent(replace(self.centre, **fields))
+
+    def drawn(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """[member, gene] draws, which spread evenly over a normal distribution in every gene."""
+        strata = rng.permuted(np.tile(np.arange(count), (len(self.genes), 1)), axis=1).T
+        spreads = ndtri((strata + rng.random(strata.shape)) / count)
+        return np.rint(spreads * STEP).clip(-LIMIT, LIMIT - 1).astype(np.int8)
+
+
+def _consistent(recipe: Recipe) -> Recipe:
+    if recipe.ridge:
+        recipe = replace(recipe, orders=tuple(range(1, recipe.order + 1)))
+    return replace(recipe, placement="spread") if (recipe.input_bits or 0) > MAX_CHOSEN_BITS else recipe
