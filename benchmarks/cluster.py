@@ -39,7 +39,7 @@ from pisigma.trainer import PiSigmaClassifier, setup
 from pisigma.trainer.cluster.checkpoint import Checkpoint
 from pisigma.trainer.cluster.launcher import launch
 from pisigma.trainer.cluster.mpi import joined
-from pisigma.trainer.cluster.workers import Workers, _Report
+from pisigma.trainer.cluster.workers import Workers
 from pisigma.trainer.evolution.archipelago import Archipelago
 from pisigma.trainer.evolution.island import UnitEvolution
 from pisigma.trainer.evolution.migration import Migration, Party
@@ -156,7 +156,7 @@ def messages(_):
 def profile(x, y, options):
     """CPU seconds on one thread: each batch's tasks, each island's steps, migration, and all the rest."""
     rounds, seconds = [], defaultdict(list)
-    usual = Workers.batches, UnitEvolution.advance, Migration.exchange
+    usual = Workers.map, UnitEvolution.advance, Migration.exchange
 
     def batches(workers, function, items, *rest):
         rounds.append((str(items[:1]), []))
@@ -169,13 +169,13 @@ def profile(x, y, options):
 
         return usual[0](workers, timed, items, *rest)
 
-    Workers.batches = batches
+    Workers.map = batches
     record(UnitEvolution, "advance", seconds["steps"], time.thread_time)
     record(Migration, "exchange", seconds["migration"], time.thread_time)
     began = time.process_time()
     model = PiSigmaClassifier(**options, islands=4, n_jobs=1, random_state=0).fit(x, y).model_
     total = time.process_time() - began
-    Workers.batches, UnitEvolution.advance, Migration.exchange = usual
+    Workers.map, UnitEvolution.advance, Migration.exchange = usual
     [starts] = [tasks for name, tasks in rounds if "start" in name]
     search = [tasks for name, tasks in rounds if tasks and "start" not in name]
     serial = total - sum(map(sum, [*search, starts, *seconds.values()]))
@@ -191,7 +191,7 @@ def longest_share(tasks, ranks):
 
 
 def unpickling_seconds(ranks):
-    reports = [pickle.dumps(_Report({}, [], 0, False))] * ranks
+    reports = [pickle.dumps(({}, [], 0, False))] * ranks
     began = time.process_time()
     for report in reports * 20:
         pickle.loads(report)

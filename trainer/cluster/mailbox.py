@@ -27,7 +27,8 @@ class Mailbox:
         self.sending = [request for request in self.sending if not request.Test()]
         if senders is not None:
             return [until(lambda s=sender: self.communicator.improbe(s)).recv() for sender in senders]
-        while message := self.communicator.improbe():
+        # A probe that finds nothing only then takes in what has come, so it takes two to see a new letter.
+        while message := self.communicator.improbe() or self.communicator.improbe():
             self.arriving.append(message.irecv())
         tested = [(request, *request.test()) for request in self.arriving]
         self.arriving = [request for request, done, _ in tested if not done]
