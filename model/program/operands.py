@@ -1,5 +1,6 @@
 """The operands that the front end makes of some features, in the order in which their inputs arrive."""
 
+import functools
 from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
@@ -27,12 +28,14 @@ Operand = Simple | Check
 Part = Simple | Conjunction
 
 
-def lowered(feature: Feature, network: Network) -> Mapping[Part, Feature]:
+# A search lowers the same features again and again.
+@functools.lru_cache(1 << 14)
+def lowered(feature: Feature, input_range: range) -> Mapping[Part, Feature]:
     """The parts that add up to a feature, each as the front end makes it and as a feature of its own.
 
     A feature that is always zero has none.
     """
-    top = network.input_range[-1]
+    top = input_range[-1]
     if not isinstance(feature, Gate):
         return {} if isinstance(feature, Threshold) and feature.above >= top else {feature: feature}
     parts, conjunctions = {}, feature.conjunctions
@@ -40,8 +43,8 @@ def lowered(feature: Feature, network: Network) -> Mapping[Part, Feature]:
         conditions = _tightest(conjunction, top)
         if conditions == ():
             # It always holds, but a learner would take a weight on the constant one for a bias.
-            bits = (Threshold(feature.reads[0], network.input_range[0]),)
-            return {**lowered(Gate(bits, 0b01), network), **lowered(Gate(bits, 0b10), network)}
+            bits = (Threshold(feature.reads[0], input_range[0]),)
+            return {**lowered(Gate(bits, 0b01), input_range), **lowered(Gate(bits, 0b10), input_range)}
         if conditions:
             parts[_plain(conditions)] = (
                 feature if len(conjunctions) == 1 else Gate.conjunction(*zip(*conjunction, strict=True))

@@ -70,7 +70,7 @@ class Program:
         self._parts = {}
         for number in sorted({*network.read_features, *filled}):
             own = self._parts[number] = {}
-            for part, feature in lowered(network.features[number], network).items():
+            for part, feature in lowered(network.features[number], network.input_range).items():
                 place = len(self.features) if own else number
                 own[place], self.features[place : place + 1] = part, [feature]
         self._terms = [
