@@ -177,8 +177,7 @@ def _read(
 
 
 def _train(tables: Tables | None, job: "Job", pareto: bool) -> tuple[Model, "list[FrontPoint]"]:
-    from ..trainer.search.front import pareto_front
-    from ..trainer.training import train
+    from ..trainer.training import pareto_front, train
 
     def described(model: Model) -> Model:
         if not tables:

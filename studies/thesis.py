@@ -10,8 +10,7 @@ from ..trainer.cluster.workers import Workers
 from ..trainer.data.dataset import Dataset
 from ..trainer.data.splits import Split
 from ..trainer.data.training_set import prepare
-from ..trainer.evolution.driver import EvolutionDriver, evolve_islands
-from ..trainer.fit.starts import random_population
+from ..trainer.evolution.driver import EvolutionDriver, evolve_islands, random_population
 from ..trainer.job import Job
 from ..trainer.settings import Settings
 from .experiment import Experiment

@@ -29,7 +29,7 @@ class Method:
     evolves: Literal["units", "networks"] | None = None
     textbook: bool = False
     population: int = 8
-    islands: int = 4
+    islands: int = 2
     migrate: str = "periodic"
     topology: str = "hypercube"
     ignores: tuple[str, ...] = ()
@@ -45,17 +45,18 @@ THESIS = Method(
     islands=1,
     migrate="chance",
     topology="ring",
-    ignores=("decay", "jitter", "epochs", "weight_cost", "start"),
+    ignores=("decay", "jitter", "epochs", "weight_cost", "start", "effort"),
 )
 GRADIENT = Method(
     name="the gradient method",
-    ignores=("weight_cost", "start", "target_error", *_EVOLUTION_OPTIONS, *MIGRATION_OPTIONS),
+    ignores=("start", "target_error", *_EVOLUTION_OPTIONS, *MIGRATION_OPTIONS),
 )
 CLASSICAL_RULES = replace(
     GRADIENT,
     name="a classical rule",
     start="rule",
     textbook=True,
-    ignores=(*GRADIENT.ignores, "decay", "jitter"),
+    ignores=(*GRADIENT.ignores, "decay", "jitter", "weight_cost", "effort"),
+    islands=4,
 )
 METHODS = {"default": DEFAULT, "thesis": THESIS, "gradient": GRADIENT}

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from ..support import limits
 from ..support.errors import InputError, require_between
-from .methods import CLASSICAL_RULES, DEFAULT, GRADIENT, METHODS, MIGRATION_OPTIONS, Method
+from .methods import CLASSICAL_RULES, DEFAULT, GRADIENT, METHODS, Method
 from .strategies import STRATEGIES
 
 if TYPE_CHECKING:
     from ..model import Model
 
 WEIGHT_BITS = 6
-_IGNORED_FOR_AREA = "decay", "epochs", "weight_cost", "start", "master_worker", *MIGRATION_OPTIONS
+_MOST_DEPTH = 8
 # These ask for none of what the mode lacks.
 _HONOURED_ANYWAY = {"generations": 0, "jitter": 0, "migrate": "never"}
 
@@ -33,12 +33,23 @@ class Options:
         "auto", str, "The terms' orders, such as 2 or 1,2,3; auto to search; ridge to grow 1,2,3,... in turn."
     )
     links: int | None = _option(
-        None, int, "Threshold features. Default: searched with auto orders, else none.", 0, limits.MAX_LINKS
+        None,
+        int,
+        "At most this many thresholds, and no gates. Default: searched with auto orders, else none.",
+        0,
+        limits.MAX_LINKS,
     )
     weight_bits: int | None = _option(None, int, f"Width of a weight. Default: {WEIGHT_BITS}.", 2, 8)
     input_bits: int | None = _option(None, int, "Width of an input. Default: 8, or more if that pays.", 1, 16)
-    max_weights: int | None = _option(None, int, "Use at most this many weights, zeros included.", 2)
+    max_weights: int | None = _option(None, int, "Use at most this many weights, and as many operands.", 2)
     max_luts: int | None = _option(None, int, "Train for a frozen core of at most this many LUT4s.", 1)
+    effort: int | None = _option(
+        None,
+        int,
+        "Search this many times as long. The model is the same on any number of ranks.",
+        1,
+        limits.MAX_EFFORT,
+    )
     like: "str | PathLike[str] | Model | None" = _option(
         None,
         str,
@@ -62,14 +73,14 @@ class Options:
     method: str = _option(
         "default",
         tuple(METHODS),
-        "default: a gradient fit, then DE. thesis: plain DE from a random start. gradient: no DE.",
+        "default: DE of gradient fits. thesis: plain DE from a random start. gradient: no DE.",
     )
 
     decay: float | None = _option(None, float, "Weight decay, against the total loss. Default: searched.")
     jitter: float | None = _option(
         None, float, "Noise on the inputs in the gradient fit, in deviations. Default: searched.", 0, 10
     )
-    weight_cost: float = _option(1.0, float, "How hard DE works to make weights zero.", 0, 1000)
+    weight_cost: float = _option(1.0, float, "A factor on the price of size.", 0, 1000)
     start: str = _option("gradient", ("gradient", "random"), "Where the default method's DE starts.")
     rule: str | None = _option(
         None,
@@ -85,7 +96,9 @@ class Options:
     epochs: int | None = _option(None, int, "Passes over the rows in a gradient fit.", 1, 20_000)
 
     population: int | None = _option(None, int, "Members of each island. Default: 8; thesis: 40.", 3, 10_000)
-    generations: int | None = _option(None, int, "Default: up to 100 for each unit; thesis: 1,000.")
+    generations: int | None = _option(
+        None, int, "Of integer weights. Default: up to 100 for each unit; thesis: 1,000."
+    )
     strategy: str | Sequence[str] = _option(
         "best/1", str, f"One of {', '.join(STRATEGIES)}. Islands take turns at a list with commas."
     )
@@ -96,12 +109,14 @@ class Options:
     target_error: float = _option(0.0, float, "The thesis method stops at this mean error for each row.")
 
     islands: int | None = _option(
-        None, int, "Default: 4; thesis: 1; under MPI, at least one for each rank and thread.", 1, 2**16
+        None, int, "Default: 2, and more with --effort; thesis: one for each MPI rank and thread.", 1, 2**16
     )
     migrate: str | None = _option(
         None, ("periodic", "chance", "stagnation", "never"), "When. Default: periodic; thesis: chance."
     )
-    interval: int = _option(20, int, "Generations between migrations, or without progress before one.", 1)
+    interval: int | None = _option(
+        None, int, "Generations between migrations. Default: 2 for whole models, 20 for integer weights.", 1
+    )
     phi: float = _option(0.05, float, "The chance of migrating in a generation.", 0, 1)
     topology: str | None = _option(
         None, ("ring", "hypercube", "torus", "random"), "Where migrants go. Default: hypercube; thesis: ring."
@@ -149,12 +164,21 @@ class Settings(Options):
     def members(self) -> int:
         return self.population or self.preset.population
 
+    @property
+    def depth(self) -> float:
+        """The factor on the search's generations. The rest of the effort buys islands, which run side by side."""
+        return min((self.effort or 1) ** 0.5, _MOST_DEPTH)
+
+    @property
+    def islands_for_effort(self) -> int:
+        return round(self.preset.islands * (self.effort or 1) / self.depth)
+
     def ignored(self, area: bool) -> dict[str, str]:
         """The options that this way of training has no use for, each with the mode that is the reason."""
         return (
             dict.fromkeys(self.preset.ignores, self.preset.name)
             | dict.fromkeys(["epochs"] * (self.start == "random"), "a random start")
-            | dict.fromkeys(_IGNORED_FOR_AREA * area, "--max-luts or --pareto")
+            | dict.fromkeys(["start"] * area, "--max-luts or --pareto")
         )
 
     def refuse_ignored(self, area: bool) -> None:

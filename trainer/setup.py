@@ -1,14 +1,17 @@
 """The start of a training run: the training set and the checkpoint, from rank 0 to every rank."""
 
+import itertools
 import logging
-from dataclasses import fields
+from dataclasses import fields, replace
+from os import PathLike
 from typing import Any
 
-from ..model import InputError
-from .cluster.checkpoint import Checkpoint, SavedRun, resume
+from ..model import InputError, Model
+from .cluster.checkpoint import Checkpoint, SavedRun, refusal, resume
 from .data.dataset import Dataset
 from .data.examples import Examples
-from .data.first_release import split_for
+from .data.first_release import first_fingerprint, split_for
+from .data.like import earlier_model
 from .data.room import CoreRoom, Room, cores_for
 from .data.splits import Split
 from .data.training_set import TrainingSet, fingerprint, prepare
@@ -32,14 +35,19 @@ def begin(data: Dataset | None, job: Job, split: Split | None) -> tuple[Training
 
     def get_ready() -> tuple[list[tuple[TrainingSet, SavedRun]], Examples]:
         assert data is not None
-        training_set, examples = prepare(
-            data, settings, split or split_for(data, settings.split, settings.checkpoint)
+        own_split, like = (
+            split or split_for(data, settings.split, settings.checkpoint),
+            earlier_model(settings.like),
         )
-        return [(training_set, _saved(job, training_set, examples, data))], examples
+        saved = _saved(job, like)
+        training_set, examples = prepare(data, settings, own_split, saved.encoder)
+        if settings.checkpoint is not None:
+            _check_data(settings.checkpoint, saved, data, training_set, examples)
+        return [(training_set, saved)], examples
 
     shared, examples = workers.on_root(get_ready) or ([], None)
     [(training_set, saved)] = workers.share(shared)
-    job.room = _room(job, training_set)
+    job.room = _room(job, training_set.like)
     job.checkpoint = Checkpoint(saved, settings.checkpoint if workers.rank == 0 else None)
     return training_set, examples
 
@@ -60,36 +68,73 @@ def _spelled(name: str, value: object) -> object:
     return str(value) if isinstance(value, dict) else value
 
 
-def _room(job: Job, training_set: TrainingSet) -> Room | None:
-    old, asked = training_set.like, job.settings.capacity
+def _room(job: Job, old: Model | None) -> Room | None:
+    asked = job.settings.capacity
     cores = cores_for(old, str(asked) if asked else None, job.lanes, job.fill) if old else []
     if job.capacity:
         cores.append(CoreRoom(job.capacity, job.lanes, job.fill))
     return Room(tuple(cores)) if cores else None
 
 
-def _saved(job: Job, training_set: TrainingSet, examples: Examples, data: Dataset) -> SavedRun:
-    settings, ranks = job.settings, 1 if job.settings.master_worker else job.workers.size
-    # One process gives the same model on any machine, so its threads do not count.
-    threads = job.workers.threads if ranks > 1 else 1
-    islands = settings.islands or max(threads, settings.preset.islands)
+def _saved(job: Job, like: Model | None) -> SavedRun:
+    settings = job.settings
     ignored = settings.ignored(area=bool(settings.max_luts))
-    saved = SavedRun(
-        "", {name: str(v) for name, v in _essential(settings).items() if name not in ignored}, islands
-    )
+    essential = {name: str(value) for name, value in _essential(settings).items() if name not in ignored}
+    saved = SavedRun("", essential, _island_count(job))
     if settings.checkpoint is not None:
-        room = _room(job, training_set)
+        room = _room(job, like)
         saved.settings["the core's room"] = room.description if room else "unlimited"
-        saved.data = fingerprint(training_set, examples, data.weights)
         saved = resume(settings.checkpoint, saved)
-        if saved.results or saved.islands:
-            _log.info("Resuming from %s", settings.checkpoint)
-    if ranks > saved.island_count and not settings.max_luts:
-        _log.warning(
-            f"{ranks - saved.island_count} of the {ranks} ranks have no island, so they only search. "
-            f"To use them throughout, give --islands {ranks} or --master-worker."
-        )
+    _advise(job, saved.island_count)
     return saved
+
+
+def _check_data(
+    path: str | PathLike[str], saved: SavedRun, data: Dataset, known: TrainingSet, examples: Examples
+) -> None:
+    own = expected = fingerprint(data, known.like)
+    if saved.has_first_fingerprint:
+        arrays = examples.inputs.T, examples.labels, known.folds, data.weights
+        expected = first_fingerprint(known.encoder, known.target, *arrays)
+    if saved.data not in ("", expected):
+        raise refusal(path, "it was made from other data")
+    if saved.data:
+        _log.info("Resuming from %s", path)
+    saved.data, saved.has_first_fingerprint = own, False
+
+
+def _island_count(job: Job) -> int:
+    settings = job.settings
+    if settings.islands or not settings.preset.textbook:
+        return settings.islands or settings.islands_for_effort
+    # One process gives the same model on any machine, so its threads do not count.
+    alone = job.workers.size == 1 or settings.master_worker
+    return max(1 if alone else job.workers.threads, settings.preset.islands)
+
+
+def _advise(job: Job, islands: int) -> None:
+    settings, ranks, threads = job.settings, job.workers.size, job.workers.threads
+    if settings.preset.textbook:
+        if ranks > islands and not settings.master_worker:
+            _log.warning(
+                f"{ranks - islands} of the {ranks} ranks have no island. "
+                f"To use them, give --islands {ranks} or --master-worker."
+            )
+    elif (
+        ranks > 1
+        and settings.effort is None
+        and settings.islands is None
+        and (effort := effort_for(threads, settings)) > 1
+    ):
+        _log.warning(
+            f"These {ranks} ranks can take --effort {effort}. Without it they give the model that one process would."
+        )
+
+
+def effort_for(threads: int, settings: Settings) -> int:
+    """The least effort, in powers of two, that has a candidate waiting for each that is running."""
+    efforts = (replace(settings, effort=2**power) for power in itertools.count())
+    return next(own.effort or 1 for own in efforts if own.islands_for_effort * own.members >= 2 * threads)
 
 
 def _essential(settings: Settings) -> dict[str, object]:
@@ -97,4 +142,4 @@ def _essential(settings: Settings) -> dict[str, object]:
         field.name: getattr(settings, field.name)
         for field in fields(settings)
         if field.name not in _INCIDENTAL
-    }
+    } | {"effort": settings.effort or 1}

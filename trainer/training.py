@@ -1,151 +1,198 @@
 """Table in, model out. The command line and the estimators both come here."""
 
+import logging
 from dataclasses import replace
 
 import msgspec
 import numpy as np
 
-from ..model import DenseNetwork, Model
-from ..model.history import Attempt, History
+from ..model import Encoder, Model, file
+from ..model.area import FEWEST_LUTS, frozen_estimate
+from ..model.core_size import CoreSize
+from ..model.history import History, Setting
 from ..model.program import Program
+from ..support import limits
 from .data.dataset import Dataset
 from .data.prediction import compiled
 from .data.room import Room
 from .data.splits import Split
-from .data.training_set import TrainingSet
 from .evolution.archipelago import Outcome
 from .evolution.refinement import refine
-from .fit.gradient import score_scale
-from .fit.hyperparameters import Hyperparameters
-from .fit.lowering import on_all_inputs
-from .fit.pilot import fit_pilot
-from .fit.starts import retrained, starting_weights
-from .fit.thinning import thinned
+from .fit.budget import Budget, LutBudget
+from .fit.lowering import Rounded
+from .fit.recipe import Recipe
 from .job import Job
-from .search.accuracy import AccuracySearch, budget_for
+from .search.driver import Choice, Search
 from .search.encoding import best_encoding, finished
-from .search.front import train_within_luts
-from .search.validation import Validation
-from .settings import Settings
+from .search.first_checkpoint import migrate
+from .search.front import FRONT_SHARE, FrontPoint, best_of, budgets_up_to, has_levelled_off
+from .search.rows import SearchRows
+from .search.space import usual_jitter
+from .search.textbook import Textbook
 from .setup import begin, given_settings
 
-_MIN_NOISE = 1e-3
 _MAX_CURVES, _MAX_CURVE_POINTS = 16, 40
 
 
 def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
     """Every rank calls this and gets the model. Only rank 0 needs `data`, and any `split` chosen for it."""
-    settings = job.settings
-    if settings.max_luts:
-        return train_within_luts(data, job, split)
-    training_set, examples, notes = best_encoding(job, data, *begin(data, job, split))
-    budget = budget_for(training_set.rows)
-    validation = Validation(
-        job, training_set.template, training_set.searched, training_set.folds, budget, training_set.gain
-    )
-    search = AccuracySearch(validation, budget)
-    recipe = search.best_recipe()
-    from_gradient = not (settings.preset.textbook or settings.start == "random")
-    calibration = validation.calibrate(recipe) if from_gradient else None
-    pilot = fit_pilot(job, training_set, recipe)
-
-    inputs, classifies = pilot.selection.inputs, training_set.target.task.classifies
-    sample = training_set.fitted.select(inputs)
-    if not classifies:
-        pilot = replace(pilot, noise=max(calibration or (2 * pilot.loss) ** 0.5, _MIN_NOISE))
-    examples = None if examples is None else examples.select(inputs)
-    outcome, loss_unit = refine(
-        job, pilot, examples, sample, lambda island: starting_weights(job, pilot, sample, island)
-    )
-
-    network, scale = outcome.network, score_scale(pilot.selection.shape, pilot.gain)
-    evolved = from_gradient and outcome.generations and not job.cut_short
-    # Where rounding matters, or the table is the whole truth, DE's integers are the better ones.
-    if evolved and not (validation.rounding_matters or validation.exact):
-        network = retrained(job, pilot, network, sample)
-
-    def model_of(network: DenseNetwork) -> Model:
-        sparse = on_all_inputs(network, inputs.tolist(), training_set.encoder)
-        return Model(training_set.encoder, sparse, training_set.target)
-
-    def compacted(model: Model) -> Model:
-        return _compacted(model, inputs.tolist(), job)
-
-    if room := job.room:
-        network = thinned(
-            job, pilot, network, sample, lambda thin: room.excess(compacted(model_of(thin)).network)
+    luts = job.settings.max_luts
+    training = _Training(data, job, split, counts_luts=bool(luts))
+    if not luts:
+        return training.finished(
+            training.by_textbook() if job.settings.preset.textbook else training.searched()
         )
-    if classifies and calibration is None:
-        # The thesis's losses have no scale, so the training rows must give one.
-        own = sample.sample(2000)[0]
-        calibration = own.sharpness(compiled(network.sparse())(own.inputs) * scale, 2.0 ** np.arange(-8, 5))
-    scale *= calibration or 1.0 if classifies else training_set.target.scale
-    model = replace(
-        model_of(network),
-        target=msgspec.structs.replace(training_set.target, scale=scale),
-        history=_history(settings, training_set, search, recipe, outcome, loss_unit),
-    )
-    model = compacted(finished(job, data, training_set, model, notes))
-    if (old := training_set.like) and room:
-        own = Room(tuple(core for core in room.cores if core.capacity.inputs))
-        # The fewest steps of any number of lanes, or the core of more lanes would grow with each retrain.
-        capacity = own.steps, own.operands
-        return replace(model, target=model.target if classifies else old.target, capacity=capacity)
+    model = training.within_luts(luts)[0].model
+    if model.network.read_features in ([], [0]) or frozen_estimate(model.network).luts < FEWEST_LUTS:
+        logging.getLogger("pisigma").warning(
+            f"Within {luts:,} LUTs the best model gives a constant answer, or nearly. Try a larger --max-luts."
+        )
     return model
 
 
-def _compacted(model: Model, selected: list[int], job: Job) -> Model:
-    """A shape that was asked for keeps its `selected` inputs. A searched one loses what does nothing."""
-    settings = job.settings
-    searched = settings.orders == "auto" and not settings.preset.textbook
-    if searched:
-        model = replace(model, network=model.network.without_idle_parts())
-    if settings.like is not None:
-        return model
-    if not searched:
-        encoder, inputs = model.encoder.select(selected)
-        return replace(model, encoder=encoder, network=model.network.on_inputs(inputs))
-    program = Program(model.network)
-    # Unread columns that cost no cycles stay, so that a retrain that does read them fits the same core.
-    if len(program.operands) <= program.steps and not (settings.max_weights or job.capacity):
-        return model
-    return model.without_unread_columns()
+def pareto_front(data: Dataset | None, job: Job, split: Split | None = None) -> list[FrontPoint]:
+    """Frozen cores' models from the smallest to the largest, each better in validation than all before it."""
+    job.settings.refuse_ignored(area=True)
+    training, points, recipe = _Training(data, job, split, counts_luts=True), [], None
+    for luts in budgets_up_to(job.settings.max_luts, training.training_set.template.outputs):
+        point, recipe = training.within_luts(luts, FRONT_SHARE, recipe)
+        points.append(point)
+        if job.cut_short or has_levelled_off(points):
+            break
+    return best_of(points)
 
 
-def _history(
-    settings: Settings,
-    training_set: TrainingSet,
-    search: AccuracySearch,
-    recipe: Hyperparameters,
-    outcome: Outcome,
-    loss_unit: float,
-) -> History:
-    curves = outcome.curves[:_MAX_CURVES]
-    length = min(map(len, curves))
-    points = np.unique(np.linspace(0, length - 1, _MAX_CURVE_POINTS).astype(int)).tolist()
-    outputs = training_set.template.outputs
-    return History(
-        settings=given_settings(settings),
-        chosen={
-            "orders": "ridge" if recipe.grown else ",".join(map(str, recipe.orders)),
-            "links": recipe.links,
-            "max_weights": recipe.weights(outputs),
-            **({} if settings.preset.textbook else {"decay": recipe.decay, "jitter": recipe.jitter}),
-        },
-        rows=training_set.rows,
-        evaluations=outcome.evaluations,
-        generations=tuple(curves[0][point][0] for point in points),
-        curves=tuple(
-            tuple(float(f"{curve[point][1] / loss_unit:.4g}") for point in points) for curve in curves
-        ),
-        attempts=tuple(
-            Attempt(
-                recipe.orders,
-                recipe.links,
-                recipe.weights(outputs),
-                float(f"{recipe.decay:.3g}"),
-                round(1 - score.error, 4),
+class _Training:
+    """One run, from the encoded rows to its models."""
+
+    def __init__(self, data: Dataset | None, job: Job, split: Split | None, counts_luts: bool) -> None:
+        self.data, self.job, self.settings = data, job, job.settings
+        known, self.examples, self.notes = best_encoding(
+            job, data, *begin(data, job, split), only_flags=counts_luts
+        )
+        self.training_set, old = known, known.like
+        step = old and old.target.scale / known.target.scale
+        self.budget = Budget(
+            template=known.template,
+            rows=known.rows,
+            max_weights=self.settings.max_weights,
+            room=job.room,
+            step=step,
+        )
+        jitter = usual_jitter(self.budget) if self.settings.jitter is None else self.settings.jitter
+        self.rows = SearchRows(job, known, data if counts_luts else None, jitter)
+        migrate(job, self.rows)
+
+    def searched(self) -> Model:
+        return self._refined(Search(self.job, self.rows, self.budget), None)[0]
+
+    def within_luts(
+        self, luts: int, share: float = 1, hint: Recipe | None = None
+    ) -> tuple[FrontPoint, Recipe]:
+        saved, name = self.job.checkpoint.saved, f"{luts} LUTs"
+        if isinstance(stored := saved.results.get(name), bytes):
+            text, choice = msgspec.msgpack.decode(stored, type=tuple[bytes, Choice])
+            model = file.loads(text, Model)
+        else:
+            model, choice = self._refined(
+                Search(self.job, self.rows, LutBudget(**vars(self.budget), luts=luts), name, share), hint
             )
-            for recipe, score in search.scores.items()
-        ),
-    )
+            settings = model.history.settings | {"max_luts": luts}
+            history = msgspec.structs.replace(
+                model.history, settings=settings, chosen={}, encoding=self.notes
+            )
+            model = replace(
+                model, network=model.network.without_idle_parts(), history=history
+            ).without_unread_columns()
+            if not self.job.cut_short:
+                # The next budget needs the islands' place.
+                saved.results[name], saved.islands = (
+                    msgspec.msgpack.encode((model.to_json().encode(), choice)),
+                    [],
+                )
+                self.job.checkpoint.save()
+        score = 1 - choice.score.error if choice.score else 0
+        return FrontPoint(model, frozen_estimate(model.network).luts, score), choice.recipe
+
+    def by_textbook(self) -> Model:
+        textbook = Textbook(self.job, self.rows, self.budget, self.examples)
+        plan = textbook.plan()
+        choice = Choice(Recipe(size=plan.shape.weights, orders=plan.shape.orders), attempts=plan.attempts)
+        return self._model(self.training_set.encoder, choice, *textbook.evolve(plan))
+
+    def finished(self, model: Model) -> Model:
+        """With the precision that whole inputs and weights lack, and without what does nothing."""
+        job, known = self.job, self.training_set
+        model = self._compacted(finished(job, self.budget, self.data, known, model, self.notes))
+        if (old := known.like) and job.room:
+            own = Room(tuple(core for core in job.room.cores if core.capacity.inputs))
+            # The fewest steps of any number of lanes, or the core of more lanes would grow with each retrain.
+            capacity = CoreSize(own.steps, own.operands, own.gates)
+            return replace(
+                model, target=model.target if model.task.classifies else old.target, capacity=capacity
+            )
+        return model
+
+    def _refined(self, search: Search, hint: Recipe | None) -> tuple[Model, Choice]:
+        leader = search.leader(hint)
+        recipe, start = leader.choice.recipe, leader.fit.rounded
+        rows, copies = self.rows.noisy(recipe, leader.encoder)
+        found = refine(self.job, start, recipe, search.budget, leader.encoder, rows, copies)
+        return self._model(leader.encoder, leader.choice, *found), leader.choice
+
+    def _model(self, encoder: Encoder, choice: Choice, found: Rounded, outcome: Outcome, nat: float) -> Model:
+        known = self.training_set
+        network, scale = found.network(encoder, known.target.task), found.scale.step * known.target.scale
+        if choice.score:
+            scale *= choice.score.sharpness
+        elif known.target.task.classifies:
+            # With no held-out rows, the training rows must calibrate the logits.
+            rows = self.rows.noisy(choice.recipe, encoder)[0]
+            own = rows.examples(slice(min(len(rows), 4000)))
+            wide = own.inputs << encoder.input_bits - network.arithmetic.feature_bits
+            factors = 2.0 ** (np.arange(-8, 5) if self.settings.preset.textbook else np.arange(-4, 1))
+            scale *= own.sharpness(compiled(network)(wide) * scale, factors)
+        target = msgspec.structs.replace(known.target, scale=scale)
+        return Model(encoder, network, target, self._history(choice, outcome, nat))
+
+    def _history(self, choice: Choice, outcome: Outcome, nat: float) -> History:
+        curves, recipe = outcome.curves[:_MAX_CURVES], choice.recipe
+        length = min(map(len, curves))
+        points = np.unique(np.linspace(0, length - 1, _MAX_CURVE_POINTS).astype(int)).tolist()
+        shape = choice.attempts[-1] if choice.attempts else None
+        chosen: dict[str, Setting] = {
+            "orders": "ridge"
+            if recipe.ridge
+            else ",".join(map(str, shape.orders if shape else recipe.orders)),
+            "links": min(shape.links, limits.MAX_LINKS) if shape else self.settings.links or 0,
+            "max_weights": round(recipe.size),
+        }
+        return History(
+            settings=given_settings(self.settings),
+            chosen=chosen
+            | ({} if self.settings.preset.textbook else {"decay": recipe.decay, "jitter": recipe.jitter}),
+            rows=self.training_set.rows,
+            evaluations=outcome.evaluations + choice.candidates,
+            generations=tuple(curves[0][point][0] for point in points),
+            curves=tuple(
+                tuple(float(f"{curve[point][1] / nat:.4g}") for point in points) for curve in curves
+            ),
+            attempts=tuple(choice.attempts),
+        )
+
+    def _compacted(self, model: Model) -> Model:
+        """A shape that was asked for keeps its terms and columns. A searched one loses what does nothing."""
+        settings = self.settings
+        searched = settings.orders == "auto" and not settings.preset.textbook
+        if searched:
+            model = replace(model, network=model.network.without_idle_parts())
+        if settings.like is not None:
+            return model
+        program = Program(model.network)
+        # Unread columns that cost no cycles stay, so that a retrain that does read them fits the same core.
+        is_free = not searched or len(program.operands) <= program.steps
+        return (
+            model
+            if is_free and not (settings.max_weights or self.job.capacity)
+            else model.without_unread_columns()
+        )

@@ -2,26 +2,28 @@
 
 import hashlib
 import itertools
+import re
 import time
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
-from ...model import InputError, Shape
+from ...model import Encoder, InputError
 from ...support.files import check_output, write_atomically
 
 _MAGIC = b"pisigma-checkpoint "
-_HEADER = _MAGIC + b"1\n"
+_HEADER, _FIRST_HEADER = _MAGIC + b"2\n", _MAGIC + b"1\n"
 _DIGEST_BYTES = 32
 _SECONDS_BETWEEN_SAVES = 2.0
 _MAX_SHARE_OF_TIME = 0.01
 
 
 class SavedIsland(Struct, forbid_unknown_fields=True):
-    """An island as a checkpoint holds it."""
+    """An island of integer weights. Without `losses`, its members must be measured."""
 
     number: int
     genes: bytes
@@ -37,7 +39,8 @@ class SavedIsland(Struct, forbid_unknown_fields=True):
 class SavedRun(Struct, forbid_unknown_fields=True):
     """The contents of a checkpoint.
 
-    `data` and `settings` say which run this is. `island_count` holds even if the ranks change.
+    `data` and `settings` say which run this is. `island_count` holds even if the ranks change. `stages` has
+    the search's islands. The last two fields say what of a version 1 file has yet to be migrated.
     """
 
     data: str
@@ -45,6 +48,11 @@ class SavedRun(Struct, forbid_unknown_fields=True):
     island_count: int
     results: dict[str, list[float] | bytes] = {}
     islands: list[SavedIsland] = []
+    encoder: Encoder | None = None
+    encoding_notes: tuple[str, ...] = ()
+    stages: dict[str, Any] = {}
+    has_first_fingerprint: bool = False
+    is_of_first_release: bool = False
 
 
 class Checkpoint:
@@ -84,11 +92,13 @@ def resume(path: str | PathLike[str], fresh: SavedRun) -> SavedRun:
                 raise InputError(
                     f"it was made with other settings: {name} was {saved.settings[name]}, not {value}"
                 )
-        if saved.data != fresh.data:
-            raise InputError("it was made from other data")
     except (InputError, msgspec.DecodeError, OSError) as error:
-        raise InputError(f"cannot resume from the checkpoint {path}: {error}. It is left as it is") from None
+        raise refusal(path, str(error)) from None
     return saved
+
+
+def refusal(path: str | PathLike[str], reason: str) -> InputError:
+    return InputError(f"cannot resume from the checkpoint {path}: {reason}. It is left as it is")
 
 
 def saved_settings(path: str | PathLike[str]) -> dict[str, str]:
@@ -99,15 +109,15 @@ def saved_settings(path: str | PathLike[str]) -> dict[str, str]:
         return {}
 
 
-def check_islands(saved: SavedRun, shape: Shape, members: int) -> None:
+def check_islands(saved: SavedRun, count: int, allowed: range, members: int) -> None:
     """The kernels trust what they are given, and a checkpoint may come from another release."""
 
     def fits(number: int, island: SavedIsland) -> bool:
-        genes, allowed = np.frombuffer(island.genes, np.int8), shape.weight_range
+        genes = np.frombuffer(island.genes, np.int8)
         return (
-            (island.number, len(genes), len(island.losses)) == (number, members * shape.weights, members)
+            (island.number, len(genes), len(island.losses) or members) == (number, members * count, members)
             and [len(pair) for pair in island.rates] == [2] * members
-            and allowed[0] <= genes.min() <= genes.max() <= allowed[-1]
+            and allowed[0] <= genes.min(initial=0) <= genes.max(initial=0) <= allowed[-1]
         )
 
     if len(saved.islands) != saved.island_count or not all(itertools.starmap(fits, enumerate(saved.islands))):
@@ -118,11 +128,20 @@ def check_islands(saved: SavedRun, shape: Shape, members: int) -> None:
 
 def _read(path: Path) -> SavedRun:
     with path.open("rb") as file:
-        if (header := file.read(len(_HEADER))) != _HEADER:
+        if (header := file.read(len(_HEADER))) not in (_HEADER, _FIRST_HEADER):
             raise InputError(
                 "it has an unknown version" if header.startswith(_MAGIC) else "it is not a checkpoint"
             )
         digest, body = file.read(_DIGEST_BYTES), file.read()
     if hashlib.sha256(body).digest() != digest:
         raise InputError("it is damaged")
-    return msgspec.msgpack.decode(body, type=SavedRun)
+    saved = msgspec.msgpack.decode(body, type=SavedRun)
+    if header == _FIRST_HEADER:
+        saved.has_first_fingerprint = saved.is_of_first_release = True
+        # The interval that was the default is now the one that is not given.
+        saved.settings = (
+            {"effort": "1"}
+            | saved.settings
+            | {"interval": re.sub("^20$", "None", saved.settings["interval"])}
+        )
+    return saved

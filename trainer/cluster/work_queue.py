@@ -23,7 +23,7 @@ _SHORTEST_NAP = 0.00005
 _SWITCH_INTERVAL = 0.0001
 
 
-class Schedule(Protocol):
+class WorkSource(Protocol):
     """The source of a queue's items, which may depend on earlier results. It lives on rank 0 only."""
 
     def ready(self) -> Iterable[Any]:
@@ -62,7 +62,7 @@ class WorkQueue:
         self.done: Queue[Future[_Completion]] = Queue()
         self.stop_is_known = False
 
-    def lead(self, schedule: Schedule, jobs: Sequence[int]) -> InputError | None:
+    def lead(self, schedule: WorkSource, jobs: Sequence[int]) -> InputError | None:
         """Run `schedule` on ranks that have `jobs` threads, and give the refusal that ended it, if any."""
         usual, others = sys.getswitchinterval(), range(1, len(jobs))
         sys.setswitchinterval(_SWITCH_INTERVAL if others else usual)
@@ -90,7 +90,7 @@ class WorkQueue:
                     busy -= 1
                     self._tell([0], event)
 
-    def _dispatch(self, schedule: Schedule, jobs: Sequence[int]) -> None:
+    def _dispatch(self, schedule: WorkSource, jobs: Sequence[int]) -> None:
         # A stack with rank 0 on top. The rank that has just finished is awake, and its caches are warm.
         free = [rank for thread in range(max(jobs)) for rank, own in enumerate(jobs) if thread < own][::-1]
         waiting, tickets = deque(schedule.ready()), count()

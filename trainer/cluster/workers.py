@@ -17,7 +17,7 @@ import numpy as np
 from ...model import CheckError, InputError
 from .mailbox import Mailbox
 from .stopping import Stop
-from .work_queue import Schedule, WorkQueue
+from .work_queue import WorkQueue, WorkSource
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -90,7 +90,7 @@ class Workers:
         return [future.result() for future in futures]
 
     def serve(
-        self, function: Callable[[Any], Any], schedule: Schedule | None, stop: Stop | None = None
+        self, function: Callable[[Any], Any], schedule: WorkSource | None, stop: Stop | None = None
     ) -> None:
         """Apply `function` to the items of rank 0's `schedule`, until none is ready or running.
 

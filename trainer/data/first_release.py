@@ -4,12 +4,15 @@ They also took every far label of a regression as a glitch. Such a checkpoint ho
 and labels, so its run goes on by the same rules.
 """
 
+import hashlib
 import logging
 from dataclasses import dataclass
 from os import PathLike
 
+import msgspec
 import numpy as np
 
+from ...model import Encoder, Target
 from ..cluster.checkpoint import saved_settings
 from .dataset import Dataset
 from .patterns import Patterns, numbered
@@ -41,3 +44,12 @@ def split_for(data: Dataset, asked: str, checkpoint: str | PathLike[str] | None)
         f"{checkpoint} is from release 0.1, and its run goes on with that release's held-out rows and labels"
     )
     return FirstReleaseSplit("ordered" if asked == "ordered" else "rows")
+
+
+def first_fingerprint(encoder: Encoder, target: Target, *arrays: np.ndarray | None) -> str:
+    """Version 1 knew a table by its encoded [input, row] inputs, labels, folds and weights."""
+    digest = hashlib.sha256(msgspec.json.encode((encoder, target)))
+    for array in arrays:
+        if array is not None:
+            digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()

@@ -35,7 +35,7 @@ def cores_for(old: Model, asked: str | None, lanes: int, fill: Fill) -> list[Cor
         if asked:
             capacity = Capacity.asked(asked, old.network, count, None, own)
         else:
-            capacity = Capacity.of(old.network, count, None, own, *old.capacity or (0, 0))
+            capacity = Capacity.of(old.network, count, None, own, *old.capacity or ())
         cores.append(CoreRoom(capacity, count, own))
     return cores
 

@@ -48,21 +48,16 @@ class TrainingSet:
     searched_rows: np.ndarray
     like: Model | None = None
 
-    @property
-    def gain(self) -> float | None:
-        """The only gain that gives a regression the earlier model's scale."""
-        if not self.like or self.target.task.classifies:
-            return None
-        return self.like.target.scale * 2**self.template.product_shift / self.target.scale
 
-
-def prepare(data: Dataset, settings: Settings, split: Split) -> tuple[TrainingSet, Examples]:
-    """The training set, and all of its rows."""
+def prepare(
+    data: Dataset, settings: Settings, split: Split, known: Encoder | None = None
+) -> tuple[TrainingSet, Examples]:
+    """The training set, and all of its rows. A checkpoint may have given the `known` encoder."""
     if old := earlier_model(settings.like):
         check_like(old, settings, data)
         encoder, arithmetic, classes = old.encoder, old.network.arithmetic, old.network.classes
     else:
-        encoder = fit_encoder(data, settings.input_bits or 8)
+        encoder = known or fit_encoder(data, settings.input_bits or 8)
         encoder = msgspec.structs.replace(encoder, raw_range=settings.raw_range)
         arithmetic = Arithmetic.standard(settings.weight_bits or WEIGHT_BITS, encoder.input_bits)
         classes = len(_classes(data))
@@ -73,7 +68,7 @@ def prepare(data: Dataset, settings: Settings, split: Split) -> tuple[TrainingSe
     target, labels = _target(data, inputs, split, old and old.target)
     weights = _row_weights(settings.class_weight, target, labels, data.weights)
     examples = Examples(inputs, labels, weights, target.task)
-    return _dealt(data, settings, split, encoder, target, template, examples, old)
+    return _dealt(data, settings, split, encoder, target, template, examples, old, aligns=not (old or known))
 
 
 def reencoded(
@@ -104,9 +99,10 @@ def _dealt(
     template: Shape,
     examples: Examples,
     old: Model | None = None,
+    aligns: bool = True,
 ) -> tuple[TrainingSet, Examples]:
     columns = data.named(encoder.names)
-    if not old and _worth_aligning(settings, encoder, len(data)):
+    if aligns and _worth_aligning(settings, encoder, len(data)):
         searched, rows = examples.sample(SEARCH_ROWS)
         encoder = aligned(encoder, [column[rows] for column in columns], searched, settings.seed)
         examples = replace(examples, inputs=encoder.encode(columns))
@@ -122,13 +118,15 @@ def _dealt(
     ), examples
 
 
-def fingerprint(training_set: TrainingSet, examples: Examples, weights: np.ndarray | None) -> str:
-    digest = hashlib.sha256(msgspec.json.encode((training_set.encoder, training_set.target)))
-    if training_set.like:
-        digest.update(msgspec.json.encode((training_set.template, training_set.gain)))
-    for array in (examples.inputs.T, examples.labels, training_set.folds, weights):
-        if array is not None:
-            digest.update(np.ascontiguousarray(array).data)
+def fingerprint(data: Dataset, like: Model | None) -> str:
+    """Of the table as it was read, and of what a retrain keeps."""
+    kept = like and (like.encoder, like.target, like.network.arithmetic)
+    digest = hashlib.sha256(msgspec.json.encode((data.names, kept)))
+    for values in *data.columns, data.labels, data.groups, data.weights:
+        if isinstance(values, Coded):
+            digest.update(msgspec.json.encode(values.levels))
+        if values is not None:
+            digest.update(np.ascontiguousarray(values.codes if isinstance(values, Coded) else values).data)
     return digest.hexdigest()
 
 

@@ -66,6 +66,9 @@ class Archipelago:
             check_islands(saved, self.evolution.genes, self.evolution.allowed, job.settings.members)
             self.islands = [self._restored(saved.islands[number]) for number in numbers]
             self.resumed_at = sum(island.generation for island in saved.islands) // self.count
+            if not saved.islands[0].losses:
+                self.runner.measure(self.islands)
+                self._record(self.resumed_at)
             return
         self.islands = [self.evolution.found(n, start(n), job.stream("island", n)) for n in numbers]
         self.runner.measure(self.islands)
@@ -182,7 +185,7 @@ class Archipelago:
     def _restored(self, saved: SavedIsland) -> Island:
         genes = np.frombuffer(saved.genes, np.int8)
         members = self.evolution.found(saved.number, genes, np.random.default_rng(0)).members
-        members.losses[:], members.rates[:] = saved.losses, saved.rates
+        members.losses[:], members.rates[:] = saved.losses or 0, saved.rates
         progress = saved.generation, saved.evaluations, saved.loss_at_last_migration, list(saved.curve)
         return Island(saved.number, members, np.array([saved.random], np.uint64), *progress)
 
@@ -192,6 +195,8 @@ class Archipelago:
             *sorted(itertools.chain(*self.hosts.everyone(own))), strict=True
         )
         best = min(range(len(losses)), key=lambda index: (losses[index], generations[index]))
-        held = [island.best[: self.evolution.genes] for island in self.islands if island.number == numbers[best]]
+        held = [
+            island.best[: self.evolution.genes] for island in self.islands if island.number == numbers[best]
+        ]
         genes = self.hosts.share(held, numbers[best] % self.hosts.size)[0]
         return Outcome(genes, losses[best], generations[best], sum(evaluations), list(curves))

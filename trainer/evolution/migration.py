@@ -39,7 +39,9 @@ class Migration:
             self.routes = [route for route in every if route[0] in own or route[1] in own]
         leaving = {}
         for number, island in own.items():
-            chosen = emigrants(settings, island.members.losses, island.loss_at_last_migration, number, generation)
+            chosen = emigrants(
+                settings, island.members.losses, island.loss_at_last_migration, number, generation
+            )
             island.loss_at_last_migration = island.loss
             genes = [island.members.genes[member, :weights].tobytes() for member in chosen]
             leaving[number] = island.members.losses[chosen].tolist(), genes

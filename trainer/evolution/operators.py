@@ -11,7 +11,10 @@ from ..strategies import STRATEGIES
 
 def rule_for(settings: Settings, island: int, limit: int) -> Rule:
     """An island's strategy, for genes from `-limit` to `limit - 1`. Islands take turns at the strategies."""
-    strategy, textbook = STRATEGIES[settings.strategy[island % len(settings.strategy)]], settings.preset.textbook
+    strategy, textbook = (
+        STRATEGIES[settings.strategy[island % len(settings.strategy)]],
+        settings.preset.textbook,
+    )
     crossover = variation.BINOMIAL if settings.crossover == "binomial" else variation.EXPONENTIAL
     return Rule(
         base=strategy.base,
@@ -33,10 +36,14 @@ def first_rates(settings: Settings) -> tuple[float, float]:
 
 def blank_population(settings: Settings, genes: int) -> Population:
     size = settings.members
-    return Population(gene_rows(size, genes), np.zeros(size, np.int64), np.tile(first_rates(settings), (size, 1)))
+    return Population(
+        gene_rows(size, genes), np.zeros(size, np.int64), np.tile(first_rates(settings), (size, 1))
+    )
 
 
-def trials_for(settings: Settings, rule: Rule, members: Population, genes: int, random: np.ndarray) -> Population:
+def trials_for(
+    settings: Settings, rule: Rule, members: Population, genes: int, random: np.ndarray
+) -> Population:
     """One trial for each member, by mutation and crossover."""
     trials = blank_population(settings, genes)
     variation.make_trials(rule, genes, members, trials, np.zeros(variation.ROLES, np.int64), random)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ...model import Encoder
-from ..data.examples import Examples
 from ..fit.budget import Budget, LutBudget
-from ..fit.lowering import Rounded
+from ..fit.gradient import Rows
+from ..fit.lowering import Rounded, loss_on
 from ..fit.recipe import Recipe
 from ..job import Job
 from .archipelago import Outcome
@@ -20,6 +20,7 @@ _MOST_GENERATIONS = 100
 _WORK, _WORK_IF_COARSE = 4e8, 2e9
 # A weight must earn this share of the loss that falls to it, but never more than so many nats.
 _PRICE_SHARE, _MAX_PRICE = 0.15, 2.0
+_SIZED_SHARE = 0.1
 _CHANGE, _MOVE = 0.25, 1.0
 
 
@@ -29,24 +30,27 @@ def refine(
     recipe: Recipe,
     budget: Budget,
     encoder: Encoder,
-    examples: Examples,
+    noisy: Rows,
     copies: int,
-    loss: float,
 ) -> tuple[Rounded, Outcome, float]:
     """The best network, how the islands did, and the loss that is one nat a row.
 
-    `examples` are `copies` of each row with the fit's noise, on which `start` has this mean `loss`.
+    `noisy` has `copies` of each row, with the fit's noise.
     """
-    settings, workers, own, task = job.settings, job.workers, start.integers, examples.task
+    settings, workers, own, task = job.settings, job.workers, start.integers, noisy.task
+    examples, loss = noisy.examples(slice(len(noisy))), loss_on(noisy, start)
     rows, at_random = len(examples) / copies, settings.start == "random"
     noise = 1.0 if task.classifies or at_random else max((2 * loss) ** 0.5, 1e-3)
     weights, nat = row_weights(examples.weights)
     shares = slice(workers.rank, None, workers.size) if settings.master_worker else slice(None)
 
     each, counts_luts = budget.feature_prices(recipe, own)[own.features], isinstance(budget, LutBudget)
-    price = min(_PRICE_SHARE * loss / noise**2 * rows / max(each.sum(), 20), _MAX_PRICE) * settings.weight_cost
+    price = (
+        min(_PRICE_SHARE * loss / noise**2 * rows / max(each.sum(), 20), _MAX_PRICE) * settings.weight_cost
+    )
     # Where the search has chosen the size, a zero only has to be better.
-    price *= 1 if counts_luts or recipe.size >= budget.template.outputs * sum(recipe.orders) * own.first_gate > 0 else 0.1
+    is_dense = recipe.orders and recipe.size >= len(own.unit_terms) * own.first_gate
+    price *= 1 if counts_luts or is_dense else _SIZED_SHARE
     decays = recipe.decay / noise**2 / start.scale.to_integers(own) ** 2 / 2
     coarse = budget.is_coarse or at_random
     prices = Prices(price * each, budget.value_prices(), decays, 0 if coarse else _CHANGE, _MOVE)
@@ -76,5 +80,7 @@ def refine(
         return drawn * (np.arange(evolution.genes) < len(own.weights))
 
     count = job.checkpoint.saved.island_count
-    outcome = evolve_islands(job, evolution, count, founders, generations * bool(settings.preset.evolves), VISIT)
+    outcome = evolve_islands(
+        job, evolution, count, founders, generations * bool(settings.preset.evolves), VISIT
+    )
     return evolution.network(outcome.genes), outcome, rows * nat * copies

@@ -64,7 +64,14 @@ class SparseEvolution(Evolution):
         self.literals = own.gates[..., SENSE] != 0
         self.first = np.append(own.weights, np.zeros(self.literals.sum())).astype(np.int8)
         super().__init__(settings, len(self.first), self.arithmetic.weight_range, -1)
-        self.start, self.examples, self.nat, self.noise, self.prices, self.fits = start, examples, nat, noise, prices, fits
+        self.start, self.examples, self.nat, self.noise, self.prices, self.fits = (
+            start,
+            examples,
+            nat,
+            noise,
+            prices,
+            fits,
+        )
         self.form, self.wiring = Formats.of(self.arithmetic, own.outputs), own.wiring()
         self.reach = min(self.allowed[-1], 1 << max(self.arithmetic.feature_bits - 6, 0), 3)
         kind = losses.ENTROPY if task.classifies else losses.SQUARED
@@ -89,7 +96,9 @@ class SparseEvolution(Evolution):
             features = self._features(self.network(genes).integers.gates, self.inputs)
             found[place] = self._losses(genes, features, slice(len(self.examples))).sum()
         prices = self._prices(slice(None), members.genes[:, :count].T).sum(axis=0)
-        members.losses[:] = self._added_up(found)[which] + prices + self._move_prices(members.genes[:, count:])
+        members.losses[:] = (
+            self._added_up(found)[which] + prices + self._move_prices(members.genes[:, count:])
+        )
         island.evaluations += len(members.losses)
 
     def advance(self, island: Island, generations: int) -> None:
@@ -110,10 +119,20 @@ class SparseEvolution(Evolution):
 
     def _sweep(self, island: Island, leader: int, generations: int, dearer: float) -> None:
         """The members' same units are the population for each of the leader's."""
-        own, genes, rule = self.start.integers, island.members.genes, self.rules[island.number % len(self.rules)]
+        own, genes, rule = (
+            self.start.integers,
+            island.members.genes,
+            self.rules[island.number % len(self.rules)],
+        )
         features = self._features(self.network(genes[leader]).integers.gates, self.inputs)
-        scores, objective = scores_of(self.form, self._sums(genes[leader]), features).T, self.objective(features)
-        starts, longest = np.append(0, self.wiring.weight_ends).astype(int), np.bincount(own.units).max(initial=1)
+        scores, objective = (
+            scores_of(self.form, self._sums(genes[leader]), features).T,
+            self.objective(features),
+        )
+        starts, longest = (
+            np.append(0, self.wiring.weight_ends).astype(int),
+            np.bincount(own.units).max(initial=1),
+        )
         variants = blank_population(self.settings, longest)._replace(rates=island.members.rates)
         work = self.workspace(longest)
 
@@ -147,11 +166,17 @@ class SparseEvolution(Evolution):
                 self._move_thresholds(island, genes[leader], gate, features)
 
     def _task(self, output: int, position: int, context: np.ndarray, part: slice, dearer: float) -> UnitTask:
-        features, means, centred = self.start.integers.features[part], self.means / self.arithmetic.one, self.centred
+        features, means, centred = (
+            self.start.integers.features[part],
+            self.means / self.arithmetic.one,
+            self.centred,
+        )
         covariances = np.einsum("fr,gr->fg", centred[features], centred[features])
         slopes = covariances / (covariances.diagonal() + 1) * (1 - np.eye(len(features)))
         prices = self._prices(part, np.array(self.allowed), dearer)
-        return UnitTask(output, position, context, features, prices, slopes, means[features] * (features[0] == 0))
+        return UnitTask(
+            output, position, context, features, prices, slopes, means[features] * (features[0] == 0)
+        )
 
     def _move_thresholds(self, island: Island, genes: np.ndarray, gate: int, features: np.ndarray) -> None:
         """Only the rows near a gate's edges can change, and each adds a known loss if the gate holds there."""
@@ -178,7 +203,11 @@ class SparseEvolution(Evolution):
         )
         members.losses[:] = losses_of(moves)
         for _ in range(_GATE_GENERATIONS):
-            trials = trials_for(self.settings, rule, members, count, island.random).genes[:, :count].clip(-self.reach)
+            trials = (
+                trials_for(self.settings, rule, members, count, island.random)
+                .genes[:, :count]
+                .clip(-self.reach)
+            )
             better = (found := losses_of(trials)) < members.losses
             moves[better], members.losses[better] = trials[better], found[better]
         island.members.genes[:, first : first + count] = moves[members.losses.argmin()]
@@ -187,11 +216,16 @@ class SparseEvolution(Evolution):
 
     def _gates(self, gates: np.ndarray, inputs: np.ndarray) -> list[np.ndarray]:
         one = np.int16(self.arithmetic.one)
-        tests = ([(inputs[i] > above) == (sense > 0) for i, above, sense in gate if sense] for gate in gates.tolist())
+        tests = (
+            [(inputs[i] > above) == (sense > 0) for i, above, sense in gate if sense]
+            for gate in gates.tolist()
+        )
         return [functools.reduce(np.logical_and, own) * one for own in tests]
 
     def _features(self, gates: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return np.vstack([np.full(inputs.shape[1], self.arithmetic.one, np.int16), inputs, *self._gates(gates, inputs)])
+        return np.vstack(
+            [np.full(inputs.shape[1], self.arithmetic.one, np.int16), inputs, *self._gates(gates, inputs)]
+        )
 
     def _sums(self, genes: np.ndarray) -> Sums:
         halvings = np.zeros(len(self.wiring.unit_ends), np.int64)
@@ -202,7 +236,9 @@ class SparseEvolution(Evolution):
         labels, weights = self.examples.labels[rows], self.examples.weights[rows]
         logits = scores_of(self.form, self._sums(genes), features)[: len(labels)] * self.start.scale.step
         nats = self.examples.task.losses(logits, labels) / self.noise**2
-        return np.rint(nats.clip(max=losses.MAX_NATS) * weights * (losses.LOSS_ONE / losses.WEIGHT_ONE)).astype(np.int64)
+        return np.rint(
+            nats.clip(max=losses.MAX_NATS) * weights * (losses.LOSS_ONE / losses.WEIGHT_ONE)
+        ).astype(np.int64)
 
     def _rival(self, scores: np.ndarray, output: int) -> np.ndarray:
         """The log-sum-exp of the other outputs' logits, in the kernel's units."""
@@ -215,8 +251,15 @@ class SparseEvolution(Evolution):
 
     def _prices(self, part: slice, values: np.ndarray, dearer: float = 1) -> np.ndarray:
         """[weight, value] prices of this part of the weights."""
-        own, values, first = self.prices, values.astype(np.int64), self.first[: len(self.prices.each)][part, None]
-        nats = dearer * own.each[part, None] * own.values[values + self.allowed.stop] + own.decays[part, None] * values**2
+        own, values, first = (
+            self.prices,
+            values.astype(np.int64),
+            self.first[: len(self.prices.each)][part, None],
+        )
+        nats = (
+            dearer * own.each[part, None] * own.values[values + self.allowed.stop]
+            + own.decays[part, None] * values**2
+        )
         return np.rint((nats + own.change * (values != first)).clip(max=2**24) * self.nat).astype(np.int64)
 
     def _move_prices(self, moves: np.ndarray) -> np.ndarray:

@@ -58,7 +58,9 @@ class Budget:
         """Refuse what no pruning makes fit. Each unit needs a bias and one more weight."""
         fewest = 2 * self.template.outputs * sum(orders)
         if self.max_weights and self.max_weights < fewest:
-            raise InputError(f"the network needs at least {fewest:,} weights: a bias and one more for each unit")
+            raise InputError(
+                f"the network needs at least {fewest:,} weights: a bias and one more for each unit"
+            )
         if self.room:
             self.room.check(replace(self.template, inputs=1, orders=orders, flags=()))
 
@@ -102,18 +104,28 @@ class Budget:
         usual = max(_FEWEST_OPERANDS, min(self.rows / _ROWS_AN_OPERAND, limits.MAX_LINKS), 1.5 * inputs)
         return min(size, self.room.operands if self.room else usual) - 1, 1
 
+    def holds(self, network: Network) -> bool:
+        return self.excess(network) <= 0 and (not self.room or self.room.holds(self._as_loaded(network)))
+
     def estimate(self, network: FloatNetwork) -> int:
+        """Its cycles, but for the few that a core adds."""
         scaled = np.unique(network.features[network.features < network.first_gate])
         return max(len(network.weights), len(scaled) + int(network.literals.sum()))
 
     def excess(self, network: Network) -> float:
         """By how much it is over the budget. It is negative if there is known room to spare."""
-        if not (self.room and self.room.keeps_inputs):
-            network = network.on_inputs(network.read_inputs or [0])
+        if not (self.room or self.max_weights):
+            return 0
+        network = self._as_loaded(network)
         over = [self.room.excess(network)] if self.room else []
         if self.max_weights:
             over.append(max(network.nonzero_weights, len(Program(network).operands)) - self.max_weights)
         return max([0, *over])
+
+    def _as_loaded(self, network: Network) -> Network:
+        return (
+            network if self.room and self.room.keeps_inputs else network.on_inputs(network.read_inputs or [0])
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +144,9 @@ class LutBudget(Budget):
 
     def check(self, orders: tuple[int, ...]) -> None:
         if self.luts < FEWEST_LUTS:
-            raise InputError(f"max_luts must be at least {FEWEST_LUTS}: the streams' handshake alone needs some")
+            raise InputError(
+                f"max_luts must be at least {FEWEST_LUTS}: the streams' handshake alone needs some"
+            )
         super().check(orders)
 
     def scale(self, recipe: Recipe) -> Scale:

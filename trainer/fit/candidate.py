@@ -16,14 +16,26 @@ ROUNDS = 12
 # A fit starts this many times too large, and each round replaces this share of its weights.
 EXPANSION, _CHURN = 2.5, 0.07
 # The shares of the steps before the rate starts to fall, and before the structure is final.
-_STEADY, _PRUNING = 0.5, 0.7
+_STEADY, _PRUNING = 0.5, 0.75
 _MEASURED_ROUNDS = 4
 # Rounding gets this share of the steps again, at this share of the rate.
 _ROUNDING_STEPS, _ROUNDING_RATE = 0.3, 0.25
 
 
-def steps_for(rows: int, most: int = 4000) -> int:
-    return int(np.clip(35 * rows / BATCH_ROWS, min(700, 200 + 4 * rows), most))
+def steps_for(rows: int, weights: float) -> int:
+    """Fifty passes over the rows, within bounds. A small network is cheap, so it gets up to five hundred."""
+    batches = rows / BATCH_ROWS
+    return int(np.clip(max(50 * batches, min(2.5e6 / (weights + 200), 500 * batches, 2500)), 400, 4000))
+
+
+def seconds_for(recipe: Recipe, budget: Budget, rows: int, steps: int) -> float:
+    """About how long a fit takes on one core. Only the ratios between fits matter."""
+    weights, inputs = recipe.size / budget.weight_price(recipe), budget.template.inputs
+    literals = min(recipe.gates * recipe.size, budget.most_operands(recipe.size, inputs)[0])
+    literals = literals if recipe.links is None else recipe.links
+    descent = steps * (weights + 2 * literals + 3 * budget.template.outputs + 50) * 3e-8
+    trees = literals * (1 + min(rows, 6000) * min(inputs, 100) / 1e5) * 1.2e-4
+    return (0.01 + descent + trees + weights * min(inputs, 300) * 5e-7) * (1.5 if budget.is_coarse else 1)
 
 
 class Candidate:
@@ -78,7 +90,9 @@ class Candidate:
                 network = pruning.regrown(network, size * slack, slack, size * slack * churn / 2)
         return self._run(network, late)
 
-    def _run(self, network: FloatNetwork, rates: np.ndarray, penalties: np.ndarray | float = 0) -> FloatNetwork:
+    def _run(
+        self, network: FloatNetwork, rates: np.ndarray, penalties: np.ndarray | float = 0
+    ) -> FloatNetwork:
         scale = self.descent.scale
         limits = limits_of(network, self.budget.shifts(scale)[0]) if scale else 1e6
         return self.descent.run(network, rates, penalties=penalties, limits=limits)

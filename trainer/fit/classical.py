@@ -8,15 +8,14 @@ from ..cluster.stopping import must_stop
 from ..data.examples import Examples
 from ..kernels.rules import RULES, learn
 from ..settings import Settings
-from .gradient import FloatNetwork, random_weights
+from .pruning import random_weights
 
 _DEFAULT_PRESENTATIONS = 300_000
 _RETRIES = 8
 
 
-def fit_by_rule(
-    shape: Shape, examples: Examples, settings: Settings, rng: np.random.Generator
-) -> FloatNetwork:
+def fit_by_rule(shape: Shape, examples: Examples, settings: Settings, rng: np.random.Generator) -> np.ndarray:
+    """[output, unit, fan_in] float weights."""
     inputs = np.ascontiguousarray(expand(shape, examples.inputs) * np.float32(2 / shape.one))
     epochs = settings.epochs or int(np.clip(_DEFAULT_PRESENTATIONS / len(examples), 2, 3000))
     analog = bool(shape.task.classifies) and settings.activation != "binary"
@@ -24,7 +23,8 @@ def fit_by_rule(
     ends, sums = np.array([term.stop for term in shape.terms], np.int64), np.zeros(shape.units)
     rule, random = RULES.index(str(settings.rule)), rng.integers(2**63, size=1, dtype=np.uint64)
     for _ in range(1 if settings.learning_rate else _RETRIES):
-        weights, rates = random_weights(shape, rng), rate * examples.weights
+        orders, rates = np.tile(np.repeat(shape.orders, shape.orders), shape.outputs), rate * examples.weights
+        weights = random_weights(orders, shape.fan_in, shape.units, rng).reshape(shape.weight_dims)
         for output in range(shape.outputs):
             targets = examples.labels.astype(np.float64)
             if shape.task.classifies:
@@ -35,6 +35,6 @@ def fit_by_rule(
                 if must_stop():
                     break
         if np.abs(weights).max() < 1e4:
-            return FloatNetwork(shape, weights)
+            return weights
         rate /= 4
     raise InputError(f"the {settings.rule} rule diverged; give a smaller learning rate")

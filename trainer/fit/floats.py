@@ -112,7 +112,9 @@ class FloatNetwork:
         """With these further terms, which have no weights yet, and the numbers of their units."""
         term_outputs = np.append(self.term_outputs, outputs)
         terms = np.argsort(np.argsort(term_outputs, kind="stable"))
-        unit_terms = terms[np.append(self.unit_terms, len(self.term_outputs) + np.arange(len(orders)).repeat(orders))]
+        unit_terms = terms[
+            np.append(self.unit_terms, len(self.term_outputs) + np.arange(len(orders)).repeat(orders))
+        ]
         units = np.argsort(np.argsort(unit_terms, kind="stable"))
         network = replace(
             self, term_outputs=np.sort(term_outputs), unit_terms=np.sort(unit_terms), units=units[self.units]

@@ -10,13 +10,15 @@ from .gradient import Descent, Rows
 
 _MOST_ROWS, _MOST_SOURCES = 6000, 96
 # A tree offers about so many good gates. It sees this share of the rows, and of the inputs.
-_GATES_A_TREE, _ROW_SHARE, _SOURCE_SHARE = 6, 0.8, 0.7
+_GATES_A_TREE, _ROW_SHARE, _SOURCE_SHARE = 8, 0.8, 0.8
 _RIDGE, _SHRINKAGE = 2.0, 0.5
 # Rows that are this sure are sampled, and the others are all taken.
 _SURE = 0.03
 
 
-def found_gates(descent: Descent, network: FloatNetwork, count: int, depth: int) -> tuple[np.ndarray, np.ndarray]:
+def found_gates(
+    descent: Descent, network: FloatNetwork, count: int, depth: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Up to `count` gates of up to `depth` literals, the most promising first, and the output that each is for."""
     rows, rng = descent.rows, descent.rng
     places = (descent.row + np.arange(min(len(rows), _MOST_ROWS))) % len(rows)
@@ -28,7 +30,9 @@ def found_gates(descent: Descent, network: FloatNetwork, count: int, depth: int)
         output = rng.choice(len(wrong), p=wrong / wrong.sum())
         chances = _ROW_SHARE * ((np.abs(slopes[output]) + bends[output]) / _SURE).clip(0.02, 1)
         own = np.flatnonzero(rng.random(len(places)) < chances)
-        sources = rng.permutation(network.inputs)[: min(int(_SOURCE_SHARE * network.inputs) + 1, _MOST_SOURCES)]
+        sources = rng.permutation(network.inputs)[
+            : min(int(_SOURCE_SHARE * network.inputs) + 1, _MOST_SOURCES)
+        ]
         tree = Tree(np.zeros(NODES, np.int64), np.zeros(NODES, np.int64), *np.zeros((3, NODES)))
         nodes, stakes = np.ones(len(own), np.uint8), (_ROW_SHARE / chances[own]).astype(np.float32)
         derivatives = slopes[output, own] * stakes, bends[output, own] * stakes
@@ -54,7 +58,9 @@ def _derivatives(rows: Rows, places: np.ndarray, logits: np.ndarray) -> tuple[np
     else:
         errors = logits.T - labels
         slopes, bends = errors / (errors.std() + 1e-9), np.ones_like(errors)
-    return np.ascontiguousarray(slopes * weights, np.float32), np.ascontiguousarray(bends * weights, np.float32)
+    return np.ascontiguousarray(slopes * weights, np.float32), np.ascontiguousarray(
+        bends * weights, np.float32
+    )
 
 
 def _path(rows: Rows, tree: Tree, node: int) -> list[tuple[int, int, int]]:

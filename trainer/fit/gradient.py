@@ -30,7 +30,9 @@ class Rows:
     across an edge. `spreads` is the noise on each at a jitter of 1, in steps of those `bits`.
     """
 
-    def __init__(self, examples: Examples, bits: int, finer: int = 0, spreads: np.ndarray | None = None) -> None:
+    def __init__(
+        self, examples: Examples, bits: int, finer: int = 0, spreads: np.ndarray | None = None
+    ) -> None:
         self.bits, self.finer, self.task = bits, finer, examples.task
         self.order = np.random.default_rng(0).permutation(len(examples))
         wrapped = examples.take(np.resize(self.order, len(examples) + BLOCK))
@@ -45,7 +47,9 @@ class Rows:
         """These of the shuffled rows, as the network reads them."""
         bounds, labels = input_range(self.bits), self.labels[rows]
         inputs = (self.inputs[:, rows] >> self.finer).clip(bounds[0], bounds[-1]).T
-        return Examples(inputs, labels.astype(np.intp if self.task.classifies else float), self.weights[rows], self.task)
+        return Examples(
+            inputs, labels.astype(np.intp if self.task.classifies else float), self.weights[rows], self.task
+        )
 
     @functools.cached_property
     def bin_shift(self) -> int:
@@ -146,7 +150,9 @@ class Descent:
 
     def _form(self, network: FloatNetwork) -> Rounding:
         if not self.scale:
-            return Rounding(np.ones(len(network.unit_terms), np.float32), 0.0, _FLOAT_LIMIT, _FLOAT_LIMIT, 1.0)
+            return Rounding(
+                np.ones(len(network.unit_terms), np.float32), 0.0, _FLOAT_LIMIT, _FLOAT_LIMIT, 1.0
+            )
         arithmetic, scales = self.scale.arithmetic, self.scale.unit_scales(network).astype(np.float32)
         grid = 2.0**arithmetic.product_shift
         limits = arithmetic.unit_range.stop / grid, arithmetic.product_range.stop / grid

@@ -10,7 +10,7 @@ from ...model import Encoder, Network, Shape, Task
 from ...model.features import Feature, Flag, Gate, One, Scaled, Threshold
 from ...model.network import Term
 from .floats import NO_GATES, FloatNetwork
-from .gradient import Scale
+from .gradient import Descent, Rows, Scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,9 @@ class Rounded:
         shift = encoder.input_bits - self.scale.arithmetic.feature_bits
         inputs = (Flag(place) if place in flags else Scaled(place, shift) for place in range(own.inputs))
         units: list[dict[int, int]] = [{} for _ in own.unit_terms]
-        for unit, feature, weight in zip(own.units.tolist(), own.features.tolist(), own.weights.tolist(), strict=True):
+        for unit, feature, weight in zip(
+            own.units.tolist(), own.features.tolist(), own.weights.tolist(), strict=True
+        ):
             if weight:
                 units[unit][feature] = int(weight)
         outputs: list[list[Term]] = [[] for _ in range(own.outputs)]
@@ -46,6 +48,11 @@ class Rounded:
             features=(One(), *inputs, *(_feature(gate, flags, shift) for gate in own.gates.tolist())),
             outputs=tuple(tuple(terms) or (Term(({},)),) for terms in outputs),
         )
+
+
+def loss_on(rows: Rows, network: Rounded) -> float:
+    logits = Descent(rows, np.random.default_rng(0), scale=network.scale).logits(network.floats)
+    return rows.examples(slice(len(rows))).loss(logits.astype(float))
 
 
 def keeps_sign(network: FloatNetwork, task: Task) -> bool:
@@ -64,11 +71,24 @@ def from_dense(shape: Shape, weights: np.ndarray, inputs: Sequence[int], count: 
     state = np.zeros((3, shape.weights), np.float32)
     state[0] = weights.ravel()
     units = np.arange(len(unit_terms)).repeat(shape.fan_in)
-    return FloatNetwork(count, shape.outputs, gates, term_outputs, unit_terms, units, np.tile(features, len(unit_terms)), state)
+    return FloatNetwork(
+        count,
+        shape.outputs,
+        gates,
+        term_outputs,
+        unit_terms,
+        units,
+        np.tile(features, len(unit_terms)),
+        state,
+    )
 
 
 def _feature(literals: list[list[int]], flags: set[int], shift: int) -> Feature:
-    used = [(source, Threshold(source, (above + 1 << shift) - 1), sense > 0) for source, above, sense in literals if sense]
+    used = [
+        (source, Threshold(source, (above + 1 << shift) - 1), sense > 0)
+        for source, above, sense in literals
+        if sense
+    ]
     if len(used) == 1 and used[0][2]:
         return used[0][1]
     bits = [Flag(source) if source in flags else threshold for source, threshold, _ in used]

@@ -8,8 +8,8 @@ import numpy as np
 from ...model import Encoder, Shape
 from ..data.examples import Examples
 from ..data.thresholds import ranked_links
-from .gradient import Descent
-from .hyperparameters import Hyperparameters, follow
+from .gradient import Descent, Rows
+from .plain import logits_for, plain_fit
 
 _LINKS, _STEPS = 8, 600
 _MAX_DEGREE, _MAX_MONOMIALS, _ROWS_EACH = 7, 130, 5
@@ -22,9 +22,10 @@ def probe(
     links, classes = ranked_links(training, 0)[:_LINKS] if has_links else [], training.task.classes
     inputs = training.inputs.shape[1]
     shape = Shape.create(inputs, classes, (1, 2), input_bits=encoder.input_bits, links=links)
-    recipe = Hyperparameters(shape.orders, len(links), shape.fan_in - 1, 0.22 if classes else 0.03, 0)
-    network = follow(recipe, Descent(shape, training, rng), _STEPS)
-    answers = [Descent(shape, held, rng).logits(network.weights)]
+    network = plain_fit(
+        shape, Descent(Rows(training, encoder.input_bits), rng, 0.22 if classes else 0.03), _STEPS
+    )
+    answers = [logits_for(network, held, encoder.input_bits)]
     if not classes:
         # A short descent stops far above the error that an input's last bits make. Least squares does not.
         most = min(_MAX_MONOMIALS, len(training) // _ROWS_EACH)

@@ -23,6 +23,13 @@ def saliences(network: FloatNetwork) -> np.ndarray:
     return network.weights.astype(float) ** 2 * np.sqrt(network.state[SQUARE])
 
 
+def random_weights(orders: np.ndarray, fan: int, units: float, rng: np.random.Generator) -> np.ndarray:
+    """[unit, fan] weights for units in terms of these `orders`, where an output has so many `units`."""
+    # Higher orders start larger, because a product of many small factors has no slope.
+    sizes = (0.1 / np.sqrt(units or 1)) ** (1 / orders[:, None]) / np.sqrt(fan + 3)
+    return rng.standard_normal((len(orders), fan)) * sizes
+
+
 def with_random_terms(
     network: FloatNetwork, outputs: np.ndarray, orders: np.ndarray, fan: int, rng: np.random.Generator
 ) -> FloatNetwork:
@@ -30,11 +37,11 @@ def with_random_terms(
     network, units = network.with_terms(outputs, orders)
     fan = min(fan, network.inputs)
     inputs = np.argsort(rng.random((len(units), network.inputs), np.float32), axis=1)[:, :fan]
-    own, each = network.unit_orders[units, None], len(network.unit_terms) / network.outputs
-    # Higher orders start larger, because a product of many small factors has no slope.
-    sizes = (0.1 / np.sqrt(each or 1)) ** (1 / own) / np.sqrt(fan + 4)
-    weights = rng.standard_normal((len(units), fan + 1)) * sizes
-    return network.with_weights(units.repeat(fan + 1), np.pad(inputs + 1, [(0, 0), (1, 0)]).ravel(), weights.ravel())
+    weights = random_weights(
+        network.unit_orders[units], fan + 1, len(network.unit_terms) / network.outputs, rng
+    )
+    features = np.pad(inputs + 1, [(0, 0), (1, 0)])
+    return network.with_weights(units.repeat(fan + 1), features.ravel(), weights.ravel())
 
 
 class Pruning:
@@ -48,14 +55,18 @@ class Pruning:
         recipe, rng, outputs = self.recipe, self.descent.rng, network.outputs
         if not len(network.term_outputs):
             for order in recipe.orders or (1,):
-                fan = int(max(_DENSE_START, expansion * recipe.size) / outputs / sum(recipe.orders or (1,))) + 1
+                fan = (
+                    int(max(_DENSE_START, expansion * recipe.size) / outputs / sum(recipe.orders or (1,))) + 1
+                )
                 network = with_random_terms(network, np.arange(outputs), np.full(outputs, order), fan, rng)
                 if recipe.ridge:
                     network = self._fit_last_term(network)
         if recipe.orders or recipe.order == 1:
             return network
         fan, order = min(recipe.fan, network.inputs + 1), (2 + recipe.order) / 2
-        price = fan * order * self.budget.weight_price(recipe) + (order - 1) * self.budget.product_price(recipe)
+        price = fan * order * self.budget.weight_price(recipe) + (order - 1) * self.budget.product_price(
+            recipe
+        )
         wanted = round(recipe.size / price)
         count = max(wanted - np.count_nonzero(network.orders > 1), -(-wanted // 5))
         owners = rng.permutation(outputs)[np.arange(count) % outputs]
@@ -68,7 +79,9 @@ class Pruning:
         """Whether the network has every weight that it could have, and can afford them."""
         full = len(network.weights) == len(network.unit_terms) * network.first_gate
         fixed = self.recipe.orders and self._most_literals(1) < 1 and not self.recipe.digits
-        return bool(full and fixed and len(self.pruned(network, self.recipe.size).weights) == len(network.weights))
+        return bool(
+            full and fixed and len(self.pruned(network, self.recipe.size).weights) == len(network.weights)
+        )
 
     def prices(self, network: FloatNetwork) -> np.ndarray:
         """Each weight's own price, and its share of its gate's and of its term's multipliers."""
@@ -85,13 +98,17 @@ class Pruning:
         literals = np.append(np.zeros(first), network.literals)
         network = self._within(network, literals, self._most_literals(slack) * (1 - spare))
         most, each = self.budget.most_operands(recipe.size, network.inputs)
-        network = self._within(network, np.r_[0, np.full(network.inputs, each), network.literals], most * slack)
+        network = self._within(
+            network, np.r_[0, np.full(network.inputs, each), network.literals], most * slack
+        )
         most_weights = (self.budget.max_weights or np.inf) * slack
         while len(network.weights) > most_weights or self.prices(network).sum() > max(size, 0):
             prices = self.prices(network)
             order = np.argsort(-self._worth(network) / prices, kind="stable")
             kept = np.zeros(len(order), bool)
-            kept[order[: int(min(np.searchsorted(prices[order].cumsum(), size, "right"), most_weights))]] = True
+            kept[order[: int(min(np.searchsorted(prices[order].cumsum(), size, "right"), most_weights))]] = (
+                True
+            )
             kept[order[-1]] = False
             network = self._keeping(network, kept)
         return network
@@ -102,7 +119,9 @@ class Pruning:
         most = self._most_literals(slack)
         if most >= 1:
             literals = min(most - network.literals.sum(), most * _NEW_GATES)
-            gates, outputs = found_gates(descent, network, int(literals / (1 + recipe.depth) * 2 + 1), recipe.depth)
+            gates, outputs = found_gates(
+                descent, network, int(literals / (1 + recipe.depth) * 2 + 1), recipe.depth
+            )
             network, features = network.with_gates(gates)
             # An output's first unit is its linear one, where it has that.
             units = np.searchsorted(network.term_outputs[network.unit_terms], outputs)
@@ -116,7 +135,9 @@ class Pruning:
         place[offered] = np.arange(len(offered))
         taken = place[network.features] >= 0
         promise[network.units[taken], place[network.features[taken]]] = -1
-        wanted = min(max(size - self.prices(network).sum(), least), size / 2) / self.budget.weight_price(recipe)
+        wanted = min(max(size - self.prices(network).sum(), least), size / 2) / self.budget.weight_price(
+            recipe
+        )
         count = min(int(wanted) + 1, np.count_nonzero(promise >= 0))
         units, places = np.divmod(np.argpartition(-promise.ravel(), max(count - 1, 0))[:count], len(offered))
         return network.with_weights(units, offered[places], np.zeros(count))

@@ -10,14 +10,15 @@ from ...model import Link, Model, Network, Shape, Term, Threshold
 from ...model.arithmetic import MAX_SHIFT
 from ...support.limits import MAX_TERMS
 from ...support.wording import counted
-from ..cluster.stopping import must_stop
 from ..data.examples import Examples
 from ..data.prediction import compiled
 from ..data.training_set import TrainingSet
 from ..job import Job
-from .gradient import Descent, FloatNetwork, choose_gain, quantise, score_scale
-from .hyperparameters import Hyperparameters, follow, steps_for
-from .lowering import fits_job, on_all_inputs
+from .budget import Budget
+from .candidate import steps_for
+from .gradient import Descent, Rows, Scale
+from .plain import RATE, logits_for, plain_fit
+from .rounding import balanced, gains_for, least_harmful, rounded
 
 _ORDERS = (1,), (1, 2), (1, 2, 3), (2, 3, 4, 5)
 _ROUNDS, _ROWS, _FEWEST_ROWS, _MAX_INPUTS, _DECAY = 5, 8000, 30, 64, 0.003
@@ -27,7 +28,7 @@ _ROUNDING_MAY_LIMIT, _LEFT = 0.05, 0.7
 _FINER_BITS = 3
 
 
-def with_residual_terms(job: Job, training_set: TrainingSet, model: Model) -> Model:
+def with_residual_terms(job: Job, budget: Budget, training_set: TrainingSet, model: Model) -> Model:
     """The model with further terms for as long as they clearly cut the held-out error.
 
     Its network must have a feature for each of the training set's inputs, and then its thresholds. With
@@ -40,13 +41,13 @@ def with_residual_terms(job: Job, training_set: TrainingSet, model: Model) -> Mo
     examples, held = replace(examples, labels=labels), training_set.folds[0, rows] % 3 == 0
     if _error(model, examples) > _ROUNDING_MAY_LIMIT * training_set.target.scale**2 or not held.any():
         return model
-    best = _rounds(job, model, examples, held)
+    best = _rounds(job, budget, model, examples, held)
     added = sum(term not in model.network.outputs[0] for term in best.network.outputs[0])
     note = counted(added, "residual term") if added else None
     if (added or model.history.encoding) and not training_set.like:
         # The search may have spent many products on what a few shifted terms do better, also on new rows.
         blank = replace(model, network=structs.replace(model.network, outputs=((Term(({},)),),)))
-        fresh = _rounds(job, blank, examples, held)
+        fresh = _rounds(job, budget, blank, examples, held)
         smaller = fresh.network.nonzero_weights < best.network.nonzero_weights
         if _error(fresh, examples) < (1 / _LEFT if smaller else _LEFT) * _error(best, examples):
             best, note = fresh, "terms refitted one after another, each to what the others leave"
@@ -54,12 +55,12 @@ def with_residual_terms(job: Job, training_set: TrainingSet, model: Model) -> Mo
     return replace(best, history=structs.replace(model.history, encoding=notes))
 
 
-def _rounds(job: Job, model: Model, examples: Examples, held: np.ndarray) -> Model:
+def _rounds(job: Job, budget: Budget, model: Model, examples: Examples, held: np.ndarray) -> Model:
     rng, arithmetic = job.stream("residual"), model.network.arithmetic
     for _ in range(_ROUNDS):
         coarse = model.network.arithmetic == arithmetic and model.network.nonzero_weights
         finer = _finer(model, examples) if coarse and job.settings.like is None else model
-        longer = _extended(job, finer, examples, held, rng)
+        longer = _extended(job, budget, finer, examples, held, rng)
         if longer is None or _error(longer, examples) > _LEFT * _error(model, examples):
             break
         model = longer
@@ -99,7 +100,7 @@ def _finer(model: Model, examples: Examples) -> Model:
 
 
 def _extended(
-    job: Job, model: Model, examples: Examples, held: np.ndarray, rng: np.random.Generator
+    job: Job, budget: Budget, model: Model, examples: Examples, held: np.ndarray, rng: np.random.Generator
 ) -> Model | None:
     """The model and the small network that best fits what it leaves, if there is one that does."""
     left = _left(model, examples)
@@ -109,26 +110,30 @@ def _extended(
         return None
     network = model.network
     inputs = list(range(network.inputs)) if network.inputs <= _MAX_INPUTS else network.read_inputs or [0]
-    own = replace(examples, labels=left / spread).select(np.array(inputs))
+    own, bits = replace(examples, labels=left / spread), network.arithmetic.feature_bits
     # A table that is all one fold is the whole truth.
-    training, unseen = own.take(held if held.all() else ~held), own.take(held)
+    training, unseen = (
+        Descent(Rows(own.take(held if held.all() else ~held), bits), rng, _DECAY),
+        own.take(held),
+    )
     merits = {}
     for shape in _shapes(network, inputs):
-        weights = _fit(shape, training, rng)[1].weights
-        error = unseen.error(Descent(shape, unseen, rng).logits(weights))
+        fitted = plain_fit(shape, training, steps_for(len(own), shape.weights), inputs)
+        error = unseen.error(logits_for(fitted, unseen, bits))
         if error < _LEFT * unseen.mean(unseen.labels**2):
             # What rounding its own weights leaves is for the next round.
             merits[shape] = (error + 0.003) * math.sqrt(shape.weights)
     for shape in sorted(merits, key=merits.__getitem__):
-        descent, fitted = _fit(shape, own, rng)
-        step, wanted = score_scale(shape, spread), choose_gain(fitted, own)
+        descent, steps = Descent(Rows(own, bits), rng, _DECAY), steps_for(len(own), shape.weights)
+        fitted = balanced(plain_fit(shape, descent, steps, inputs))
+        wanted = spread * least_harmful(fitted, descent, gains_for(fitted, network.arithmetic)).step
         if is_free and not network.nonzero_weights:
-            model = replace(model, target=structs.replace(model.target, scale=step * wanted))
-        shift = min(max(math.floor(math.log2(model.target.scale / (step * wanted))), 0), MAX_SHIFT)
-        gain, steps = model.target.scale / step / 2**shift, steps_for(len(own), shape.weights) // 3
-        small = on_all_inputs(quantise(descent, fitted, gain, steps, _DECAY), inputs, model.encoder)
+            model = replace(model, target=structs.replace(model.target, scale=wanted))
+        shift = min(max(math.floor(math.log2(model.target.scale / wanted)), 0), MAX_SHIFT)
+        scale = Scale(network.arithmetic, model.target.scale / spread / 2**shift)
+        small = rounded(fitted, descent, scale, 0, RATE / 4, steps // 2).network(model.encoder, model.task)
         longer = replace(model, network=_joined(network, small, shift))
-        if fits_job(longer, job):
+        if budget.holds(longer.network):
             offset = longer.target.offset + examples.mean(_left(longer, examples)) * is_free
             return replace(longer, target=structs.replace(longer.target, offset=offset))
     return None
@@ -144,13 +149,6 @@ def _shapes(network: Network, inputs: list[int]) -> list[Shape]:
         for own in ([[], links] if links else [[]])
         if len(orders) + len(network.outputs[0]) <= MAX_TERMS
     ]
-
-
-def _fit(shape: Shape, examples: Examples, rng: np.random.Generator) -> tuple[Descent, FloatNetwork]:
-    must_stop()
-    recipe = Hyperparameters(shape.orders, len(shape.links), shape.fan_in - 1, _DECAY, 0)
-    descent = Descent(shape, examples, rng)
-    return descent, follow(recipe, descent, steps_for(len(examples), shape.weights))
 
 
 def _joined(network: Network, small: Network, shift: int) -> Network:

@@ -17,14 +17,19 @@ _TRIAL_ROWS = 768
 
 def balanced(network: FloatNetwork) -> FloatNetwork:
     """The same function, with a term's units made equally large."""
-    sizes = np.bincount(network.units, network.weights.astype(float) ** 4, len(network.unit_terms)) ** 0.25 + 1e-30
+    sizes = (
+        np.bincount(network.units, network.weights.astype(float) ** 4, len(network.unit_terms)) ** 0.25
+        + 1e-30
+    )
     shared = np.exp(np.bincount(network.unit_terms, np.log(sizes)) / network.orders)
     return network.with_values(network.weights * (shared[network.unit_terms] / sizes)[network.units])
 
 
 def gains_for(network: FloatNetwork, arithmetic: Arithmetic) -> list[Scale]:
     """Scales around the one at which the largest weight just fits."""
-    integers = np.abs(network.weights) * Scale(arithmetic, 2.0**-arithmetic.product_shift).to_integers(network)
+    integers = np.abs(network.weights) * Scale(arithmetic, 2.0**-arithmetic.product_shift).to_integers(
+        network
+    )
     peaks = (integers / arithmetic.weight_range.stop) ** network.unit_orders[network.units]
     step = float(np.clip(peaks.max(initial=0), 2**-4, 2**16)) / 2**arithmetic.product_shift
     return [Scale(arithmetic, step * 2**power) for power in np.arange(-6, 2, 0.5).tolist()]
@@ -56,17 +61,23 @@ def least_harmful(network: FloatNetwork, descent: Descent, scales: Sequence[Scal
     return min(scales, key=harm)
 
 
-def rounded(network: FloatNetwork, descent: Descent, scale: Scale, digits: int, rate: float, steps: int) -> Rounded:
+def rounded(
+    network: FloatNetwork, descent: Descent, scale: Scale, digits: int, rate: float, steps: int
+) -> Rounded:
     """The integers, after `steps` in all."""
     descent, limits = descent.at(scale), limits_of(network, scale)
     order = np.lexsort((-np.abs(network.weights) * (network.features > 0), network.units))
     counts = np.bincount(network.units)
     places = np.empty(len(order))
-    places[order] = (np.arange(len(order)) - (counts.cumsum() - counts)[network.units]) / counts[network.units]
+    places[order] = (np.arange(len(order)) - (counts.cumsum() - counts)[network.units]) / counts[
+        network.units
+    ]
     places[network.features == 0] = 1
     for share in _FIXED_SHARES:
         fixed = places < share
-        network = network.with_values(np.where(fixed, nearest(network, scale, digits).floats.weights, network.weights))
+        network = network.with_values(
+            np.where(fixed, nearest(network, scale, digits).floats.weights, network.weights)
+        )
         rates = falling_rates(rate, steps // len(_FIXED_SHARES) + 1)
         network = descent.run(network, rates, free=~fixed, limits=np.where(fixed, np.inf, limits))
     return nearest(network, scale, digits)

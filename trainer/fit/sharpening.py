@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from ...model import Model, Number, Scaled, Threshold
-from ...model.features import Feature
+from ...model.features import Feature, Gate
 from ...model.program.capacity import HIGH_BYTE_SHIFT
 from ..cluster.stopping import must_stop
 from ..data.dataset import Dataset
@@ -15,9 +15,9 @@ from ..data.examples import Examples
 from ..data.prediction import compiled
 from ..data.training_set import TrainingSet
 from ..job import Job
-from .lowering import fits_job
+from .budget import Budget
 
-_ROWS, _MAX_COLUMNS, _MAX_CUTS = 20_000, 32, 64
+_ROWS, _MAX_COLUMNS, _MAX_CUTS = 20_000, 32, 256
 # Above this error, little of it can be due to the places of the inputs' edges.
 _EDGES_MAY_LIMIT = 0.3
 # Steps of an input that its edges, or a threshold, may move either way.
@@ -27,7 +27,7 @@ _FINE = 2**16
 _WORTH_MOVING, _PROOF = 2, 12
 
 
-def sharpened(job: Job, training_set: TrainingSet, model: Model, data: Dataset) -> Model:
+def sharpened(job: Job, budget: Budget, training_set: TrainingSet, model: Model, data: Dataset) -> Model:
     """The model with sharper cuts, if those clearly mend its errors on the training rows."""
     examples, rows = training_set.searched.sample(_ROWS)
     scored = _Scored(examples, data.take(training_set.searched_rows[rows]), training_set)
@@ -39,7 +39,7 @@ def sharpened(job: Job, training_set: TrainingSet, model: Model, data: Dataset) 
     if job.settings.input_bits or model.encoder.input_bits != 8:
         return model
     wide = _with_fine_thresholds(scored, widened := _widened(model))
-    return wide if wide is not widened and fits_job(wide, job) else model
+    return wide if wide is not widened and budget.holds(wide.network) else model
 
 
 class _Scored:
@@ -102,8 +102,9 @@ def _with_moved_edges(scored: _Scored, model: Model) -> Model:
 
 def _with_fine_thresholds(scored: _Scored, model: Model) -> Model:
     """The model's thresholds must compare 16-bit inputs, whose high bytes are the other features."""
-    features = model.network.features
-    cuts = [number for number in model.network.read_features if isinstance(features[number], Threshold)]
+    read = (model.network.features[number] for number in model.network.read_features)
+    bits = (bit for feature in read for bit in (feature.bits if isinstance(feature, Gate) else [feature]))
+    cuts = list(dict.fromkeys(bit for bit in bits if isinstance(bit, Threshold)))
     if not 0 < len(cuts) <= _MAX_CUTS:
         return model
     wide, examples, reach = model, scored.examples, _REACH << HIGH_BYTE_SHIFT
@@ -111,22 +112,20 @@ def _with_fine_thresholds(scored: _Scored, model: Model) -> Model:
     before = scored.errors(wide, inputs)
     nat = 1 if model.task.classifies else max(before.mean(), 1e-12)
     gains = []
-    for number in cuts:
-        cut = wide.network.features[number]
-        assert isinstance(cut, Threshold)
+    for cut in cuts:
         ends = max(cut.above - reach, bounds[0]), min(cut.above + reach, bounds[-1])
         near = np.flatnonzero((ends[0] < inputs[:, cut.input]) & (inputs[:, cut.input] <= ends[1]))
         if not before[near].any():
             continue
         on, off = (
-            model.task.losses(scored.logits(_cut(wide, number, end), inputs[near]), examples.labels[near])
+            model.task.losses(scored.logits(_cut(wide, cut, end), inputs[near]), examples.labels[near])
             for end in ends
         )
         places, changes = inputs[near, cut.input], (off - on) * examples.weights[near] / nat
         low, high = _best_gap(places, changes, ends[0], ends[1] + 1, cut.above)
         above = int(low + high - 1) // 2
         if (gain := changes[places <= cut.above].sum() - changes[places <= above].sum()) > _WORTH_MOVING:
-            wide = _cut(wide, number, above)
+            wide = _cut(wide, cut, above)
             gains.append(gain)
     proved = max(gains, default=0) > _PROOF + math.log(len(examples) * len(cuts))
     if not (gains and (proved or scored.mended(before, scored.errors(wide, inputs), 0.25, 3))):
@@ -152,6 +151,8 @@ def _widened(model: Model) -> Model:
     """The same function, of inputs that have a further low byte."""
 
     def feature(old: Feature) -> Feature:
+        if isinstance(old, Gate):
+            return structs.replace(old, bits=tuple(map(feature, old.bits)))
         if isinstance(old, Threshold):
             return Threshold(old.input, (old.above + 1 << HIGH_BYTE_SHIFT) - 1)
         return Scaled(old.input, HIGH_BYTE_SHIFT) if isinstance(old, Scaled) else old
@@ -168,7 +169,14 @@ def _widened(model: Model) -> Model:
     )
 
 
-def _cut(model: Model, number: int, above: int) -> Model:
-    features = list(model.network.features)
-    features[number] = structs.replace(features[number], above=above)
-    return replace(model, network=structs.replace(model.network, features=tuple(features)))
+def _cut(model: Model, cut: Threshold, above: int) -> Model:
+    """The model with this threshold moved, in every gate too."""
+
+    def moved(old: Feature) -> Feature:
+        if isinstance(old, Gate):
+            return structs.replace(old, bits=tuple(map(moved, old.bits))) if cut in old.bits else old
+        return Threshold(cut.input, above) if old == cut else old
+
+    return replace(
+        model, network=structs.replace(model.network, features=tuple(map(moved, model.network.features)))
+    )

@@ -120,7 +120,9 @@ def _present(wiring: Wiring, data: Batches, row: int, features: np.ndarray) -> N
             sense = wiring.gates[gate, place, SENSE]
             if sense:
                 values = load(features, (1 + wiring.gates[gate, place, INPUT]) * BLOCK)
-                margin = least(margin, (values - (wiring.gates[gate, place, ABOVE] + 0.5) * data.scale) * sense)
+                margin = least(
+                    margin, (values - (wiring.gates[gate, place, ABOVE] + 0.5) * data.scale) * sense
+                )
         values = where(margin > 0, 2.0, 0.0)
         if data.gate_jitter:
             values += _noise(data) * data.gate_jitter

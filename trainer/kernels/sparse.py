@@ -43,7 +43,9 @@ class Sums(NamedTuple):
 
 
 @kernel
-def sparse_scores(form: Formats, sums: Sums, features: np.ndarray, block: np.ndarray, scores: np.ndarray) -> None:
+def sparse_scores(
+    form: Formats, sums: Sums, features: np.ndarray, block: np.ndarray, scores: np.ndarray
+) -> None:
     """Fill the [output, row] `scores` from [feature, row] values, a `block` of rows at a time."""
     count, rows = features.shape
     one = np.uintp(1)
@@ -83,7 +85,10 @@ def sums_of(network: Network) -> Sums:
     outputs = [sorted(terms, key=lambda term: -term.shift) for terms in network.outputs]
     terms = [term for own in outputs for term in own]
     units = [unit for term in terms for unit in term.units]
-    ends = (np.cumsum(list(map(len, parts)), dtype=np.uintp) for parts in (outputs, (t.units for t in terms), units))
+    ends = (
+        np.cumsum(list(map(len, parts)), dtype=np.uintp)
+        for parts in (outputs, (t.units for t in terms), units)
+    )
     features = np.searchsorted(network.read_features, [feature for unit in units for feature in unit])
     weights = np.array([weight for unit in units for weight in unit.values()], np.int32)
     halvings = np.concatenate([-np.diff([*(term.shift for term in own), 0]) for own in outputs])

@@ -29,7 +29,9 @@ def _try_cuts(tree: Tree, node: int, source: int, histogram: np.ndarray, ridge: 
     for place in range(BINS):
         if not histogram[place, 1]:
             continue
-        gain = low_slope**2 / (low_bend + ridge) + (slope - low_slope) ** 2 / (bend - low_bend + ridge) - whole
+        gain = (
+            low_slope**2 / (low_bend + ridge) + (slope - low_slope) ** 2 / (bend - low_bend + ridge) - whole
+        )
         if last >= 0 and gain > tree.gains[node]:
             tree.inputs[node], tree.cuts[node], tree.gains[node] = source, (last + place - 1) // 2, gain
         low_slope, low_bend, last = low_slope + histogram[place, 0], low_bend + histogram[place, 1], place

@@ -57,7 +57,9 @@ def _measure(objective: Objective, task: UnitTask, parents: Population, work: Wo
                 factor = value if task.position == place else load(context, (FACTORS + place) * rows + row)
                 product = multiply(form, product, factor)
             scores, rival = product + load(context, REST * rows + row), load(context, RIVAL * rows + row)
-            trials.losses[index] += smooth_loss(objective, block, scores, rival, wanted(objective, block, task.output))
+            trials.losses[index] += smooth_loss(
+                objective, block, scores, rival, wanted(objective, block, task.output)
+            )
     if work.add_up:
         call_back(work.add_up)
     for index in range(len(trials.losses)):
@@ -94,7 +96,9 @@ def _tweak(task: UnitTask, genes: np.ndarray, limit: int, random: np.ndarray) ->
 
 
 @routine
-def _tweak_some(task: UnitTask, variants: Population, trials: Population, limit: int, random: np.ndarray) -> None:
+def _tweak_some(
+    task: UnitTask, variants: Population, trials: Population, limit: int, random: np.ndarray
+) -> None:
     """Differences vanish as integers converge, so stale trials and some others become steps from the best."""
     best = variants.genes[best_of(variants.losses)]
     for index in range(len(trials.losses)):

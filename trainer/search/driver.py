@@ -13,8 +13,8 @@ from ...model.history import Attempt
 from ..fit.budget import Budget, LutBudget
 from ..fit.candidate import Candidate
 from ..fit.floats import FloatNetwork
-from ..fit.gradient import Descent, Scale
-from ..fit.lowering import Rounded
+from ..fit.gradient import Scale
+from ..fit.lowering import Rounded, loss_on
 from ..fit.recipe import Recipe
 from ..job import Job
 from .islands import Member, SavedStage, Stage, Trial, evolved
@@ -70,7 +70,9 @@ class Search:
     descent. Where the rows do, every trial starts afresh, so no network can come to suit its held-out rows.
     """
 
-    def __init__(self, job: Job, rows: SearchRows, budget: Budget, name: str = "search", share: float = 1) -> None:
+    def __init__(
+        self, job: Job, rows: SearchRows, budget: Budget, name: str = "search", share: float = 1
+    ) -> None:
         self.job, self.rows, self.budget, self.name, self.settings = job, rows, budget, name, job.settings
         self.validation, self.depth = Validation(job, rows, budget), job.settings.depth * share
 
@@ -89,17 +91,14 @@ class Search:
             saved.results[name], saved.stages = msgpack.encode(leader), {}
         return leader
 
-    def noisy_loss(self, recipe: Recipe, network: Rounded) -> float:
-        rows = self.rows.noisy(recipe)[0]
-        logits = Descent(rows, np.random.default_rng(0), scale=network.scale).logits(network.floats)
-        return rows.examples(slice(len(rows))).loss(logits)
-
     def _choice(self, hint: Recipe | None) -> Choice:
         settings, validation, counts_luts = self.settings, self.validation, isinstance(self.budget, LutBudget)
         centre = centre_of(settings, self.budget, self.rows.are_the_whole_truth)
         if not self.rows.folds:
             # Nothing can be held out, as with one row of each class. A plain, smooth network is the safe one.
-            centre = replace(centre, orders=centre.orders or (1,), links=centre.links or 0, decay=0.22, jitter=0.4)
+            centre = replace(
+                centre, orders=centre.orders or (1,), links=centre.links or 0, decay=0.22, jitter=0.4
+            )
         pinned = isinstance(settings.orders, tuple) and None not in (settings.decay, settings.jitter)
         if (pinned and not counts_luts) or not self.rows.folds or settings.start == "random":
             centre = replace(centre, orders=centre.orders or (1, 2))
@@ -115,7 +114,9 @@ class Search:
         def judge(trial: Trial, rng: np.random.Generator) -> tuple[Score, float]:
             recipe, parent, rival = space.recipe(trial.genes), trial.parent, trial.rival and trial.rival.fit
             is_akin = parent and _are_akin(space.recipe(parent.genes), recipe)
-            score = validation.score(recipe, folds, rng, parent.fit if parent and is_akin else None, rival, inherits)
+            score = validation.score(
+                recipe, folds, rng, parent.fit if parent and is_akin else None, rival, inherits
+            )
             if trial.rival and len(score.risks) < len(folds):
                 behind = np.mean(score.risks) - np.mean(trial.rival.fit.risks[: len(score.risks)])
                 return score, trial.rival.loss + float(behind)
@@ -127,13 +128,20 @@ class Search:
             if not members:
                 return Choice(sizing.centre)
             best = min(members, key=lambda member: member.loss) if inherits else _most_trusted(members, tried)
-            attempts = [msgspec.convert(member.fit, Attempt, from_attributes=True) for member in tried]
+            attempts = [msgspec.convert(member.fit, Attempt) for member in tried]
             archive = _archive([score.attempt for score in sizing.scores] + attempts, best.fit.attempt)
             return Choice(space.recipe(best.genes), best.fit, sizing.is_cramped, archive, len(tried))
 
         generations = max(round((_LUT_GENERATIONS if counts_luts else _GENERATIONS) * self.depth), 1)
         stage = Stage(
-            f"{self.name} recipes", "Searching", Score, judge, lambda score: score.attempt, space, settings.members, generations
+            f"{self.name} recipes",
+            "Searching",
+            Score,
+            judge,
+            lambda score: score.attempt,
+            space,
+            settings.members,
+            generations,
         )
         return evolved(self.job, stage, finish)
 
@@ -148,8 +156,10 @@ class Search:
             parent = FloatNetwork.unpacked(packed) if packed else None
             candidate = Candidate(recipe, self.budget, encoder, rows, steps, rng, parent)
             found = candidate.rounded()
-            fit = Finalist(candidate.floats.packed(), found.integers.packed(), found.scale.arithmetic, found.scale.step)
-            return fit, self.noisy_loss(recipe, found)
+            fit = Finalist(
+                candidate.floats.packed(), found.integers.packed(), found.scale.arithmetic, found.scale.step
+            )
+            return fit, loss_on(self.rows.noisy(recipe, encoder)[0], found)
 
         def judge(trial: Trial, rng: np.random.Generator) -> tuple[Finalist, float]:
             first = inherited[(trial.island + trial.place) % len(inherited)] if inherited else None
@@ -162,23 +172,39 @@ class Search:
         members, generations = _FINALISTS_AN_ISLAND if choice.score else 1, 1
         if choice.is_cramped:
             members, generations = self.settings.members, max(round(_LEADER_GENERATIONS * self.depth), 1)
-        stage = Stage(f"{self.name} leaders", "Fitting all the rows", Finalist, judge, lambda _: None, None, members, generations)
+        stage = Stage(
+            f"{self.name} leaders",
+            "Fitting all the rows",
+            Finalist,
+            judge,
+            lambda _: None,
+            None,
+            members,
+            generations,
+        )
         if not job.cut_short and (found := evolved(job, stage, finish)):
             return found
-        hurried = job.workers.on_root(lambda: fit(job.stream("hurry"), next(iter(inherited), None), min(steps, 1000)))
+        hurried = job.workers.on_root(
+            lambda: fit(job.stream("hurry"), next(iter(inherited), None), min(steps, 1000))
+        )
         return job.workers.share(hurried and hurried[0]), 1  # pyright: ignore[reportReturnType]
 
 
 def _are_akin(parent: Recipe, child: Recipe) -> bool:
     """Whether the one's weights mean the same in the other."""
-    return (parent.encoding, parent.orders) == (child.encoding, child.orders) and (child.order > 1 or parent.order == 1)
+    return (parent.encoding, parent.orders) == (child.encoding, child.orders) and (
+        child.order > 1 or parent.order == 1
+    )
 
 
 def _most_trusted(members: list[Member[Score]], tried: list[Member[Any]]) -> Member[Score]:
     """Of the best members, the one whose neighbours also did well. Luck seldom strikes a whole region."""
     contenders = sorted(members, key=lambda member: member.loss)[:_CONTENDERS]
     voters = tried[-_VOTERS:]
-    places, losses = np.array([voter.genes for voter in voters]) / STEP, np.array([voter.loss for voter in voters])
+    places, losses = (
+        np.array([voter.genes for voter in voters]) / STEP,
+        np.array([voter.loss for voter in voters]),
+    )
     losses = losses.clip(max=np.quantile(losses, 0.8))
 
     def likeness(genes: np.ndarray) -> np.ndarray:

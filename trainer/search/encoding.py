@@ -19,6 +19,7 @@ from ..data.examples import Examples
 from ..data.first_release import FirstReleaseSplit
 from ..data.scaling import ColumnForm, fit_encoder
 from ..data.training_set import TrainingSet, reencoded
+from ..fit.budget import Budget
 from ..fit.probe import probe
 from ..fit.residual import with_residual_terms
 from ..fit.sharpening import sharpened
@@ -64,6 +65,16 @@ def best_encoding(
     job: Job, data: Dataset | None, usual: TrainingSet, examples: Examples | None, only_flags: bool = False
 ) -> tuple[TrainingSet, Examples | None, tuple[str, ...]]:
     """What `begin` gave, in the best encoding, and what is unusual about that. Only rank 0 has the rows."""
+    saved = job.checkpoint.saved
+    if saved.encoder is None:
+        usual, examples, saved.encoding_notes = _searched(job, data, usual, examples, only_flags)
+        saved.encoder = None if job.cut_short else usual.encoder
+    return usual, examples, saved.encoding_notes
+
+
+def _searched(
+    job: Job, data: Dataset | None, usual: TrainingSet, examples: Examples | None, only_flags: bool
+) -> tuple[TrainingSet, Examples | None, tuple[str, ...]]:
     if usual.like or not _adapts(job, usual) or not usual.folds.any() or usual.rows < _TOO_FEW_ROWS:
         return usual, examples, ()
 
@@ -77,7 +88,7 @@ def best_encoding(
         return reencoded(usual, examples, data, job.settings, plan.encoder(data))
 
     # A lone item of work falls to rank 0.
-    name, bits = "flags" if only_flags else "encoding", usual.encoder.input_bits
+    name, bits = "encoding", usual.encoder.input_bits
     found = job.remembered(search, {name: None})
     plan = msgpack.decode(found[name], type=EncodingPlan) if found else EncodingPlan(bits)
     if plan == EncodingPlan(bits):
@@ -87,7 +98,12 @@ def best_encoding(
 
 
 def finished(
-    job: Job, data: Dataset | None, training_set: TrainingSet, model: Model, notes: tuple[str, ...]
+    job: Job,
+    budget: Budget,
+    data: Dataset | None,
+    training_set: TrainingSet,
+    model: Model,
+    notes: tuple[str, ...],
 ) -> Model:
     """The trained model, with the precision that whole inputs and weights lack, and with its `notes`."""
     if not _adapts(job, training_set):
@@ -99,7 +115,9 @@ def finished(
 
     def finish(_: None) -> bytes:
         assert data is not None
-        better = sharpened(job, training_set, with_residual_terms(job, training_set, model), data)
+        better = sharpened(
+            job, budget, training_set, with_residual_terms(job, budget, training_set, model), data
+        )
         return b"" if better == model else better.to_json().encode()
 
     if job.cut_short:

@@ -21,7 +21,9 @@ from .rows import SearchRows
 from .textbook import DENSE_PLAN, DensePlan
 from .validation import Score
 
-_PILOT = re.compile(r"pilot Recipe\(orders=\(([\d, ]+)\), links=\d+, features=\d+, decay=(.+?), jitter=(.+?),")
+_PILOT = re.compile(
+    r"pilot Recipe\(orders=\(([\d, ]+)\), links=\d+, features=\d+, decay=(.+?), jitter=(.+?),"
+)
 _LUT_ISLAND = re.compile(r"(\d+) LUTs Recipe.* island \d+")
 _SHARPNESSES = 2 ** np.arange(-4, 3.01, 0.25)
 
@@ -44,7 +46,9 @@ def migrate(job: Job, rows: SearchRows) -> None:
                 _carry_islands(job, rows, old, pilot, result)
         _carry_lut_fits(saved, rows, old)
     except (ValueError, IndexError) as error:
-        raise InputError(f"cannot resume from the checkpoint: its islands do not fit this run ({error})") from None
+        raise InputError(
+            f"cannot resume from the checkpoint: its islands do not fit this run ({error})"
+        ) from None
     saved.is_of_first_release = False
 
 
@@ -53,7 +57,10 @@ def _carry_islands(
 ) -> None:
     saved, template = job.checkpoint.saved, rows.training_set.template
     gain, _, _, count, *numbers = result
-    inputs, pairs = list(map(int, numbers[: int(count)])), np.reshape(numbers[int(count) :], (-1, 2)).astype(int)
+    inputs, pairs = (
+        list(map(int, numbers[: int(count)])),
+        np.reshape(numbers[int(count) :], (-1, 2)).astype(int),
+    )
     shape = replace(
         template,
         inputs=len(inputs),
@@ -65,27 +72,43 @@ def _carry_islands(
     if job.settings.preset.textbook:
         saved.results[DENSE_PLAN] = msgpack.encode(DensePlan(shape, inputs, step))
         return
-    starts = [result for name, result in old.items() if name.startswith("start ") and isinstance(result, bytes)]
+    starts = [
+        result for name, result in old.items() if name.startswith("start ") and isinstance(result, bytes)
+    ]
     for number in range(saved.island_count if starts and not saved.islands else 0):
-        genes = np.resize(np.frombuffer(starts[number % len(starts)], np.int8), job.settings.members * shape.weights)
+        genes = np.resize(
+            np.frombuffer(starts[number % len(starts)], np.int8), job.settings.members * shape.weights
+        )
         rates = [[0.5, 0.7]] * job.settings.members
         saved.islands.append(SavedIsland(number, genes.tobytes(), [], rates, number, 0, 0, 2**62, []))
     if not saved.islands:
         return
-    populations = [np.frombuffer(island.genes, np.int8).reshape(-1, shape.weights) for island in saved.islands]
+    populations = [
+        np.frombuffer(island.genes, np.int8).reshape(-1, shape.weights) for island in saved.islands
+    ]
     # Members gain a gene for each threshold, and are measured again by today's loss.
     saved.islands = [
         replace(island, genes=np.pad(own, [(0, 0), (0, len(shape.links))]).tobytes(), losses=[], curve=[])
         for island, own in zip(saved.islands, populations, strict=True)
     ]
-    recipe = Recipe(size=shape.weights, orders=shape.orders, links=len(pairs), decay=float(pilot[2]), jitter=float(pilot[3]))
+    recipe = Recipe(
+        size=shape.weights,
+        orders=shape.orders,
+        links=len(pairs),
+        decay=float(pilot[2]),
+        jitter=float(pilot[3]),
+    )
     losses = [result[1:] for name, result in old.items() if name.startswith("calibration ")]
     score = None
     if losses and shape.classes:
         sharpness = float(_SHARPNESSES[np.mean(losses, axis=0).argmin()])
-        score = Score([0], [0], [1], shape.weights, sharpness, Attempt(shape.orders, len(pairs), shape.weights, 0, 0))
+        score = Score(
+            [0], [0], [1], shape.weights, sharpness, Attempt(shape.orders, len(pairs), shape.weights, 0, 0)
+        )
     fit = _finalist(shape, populations[0][0], inputs, template.inputs, step)
-    saved.results["search leader"] = msgpack.encode(Leader(Choice(recipe, score), rows.training_set.encoder, fit))
+    saved.results["search leader"] = msgpack.encode(
+        Leader(Choice(recipe, score), rows.training_set.encoder, fit)
+    )
 
 
 def _carry_lut_fits(saved: SavedRun, rows: SearchRows, old: dict[str, list[float] | bytes]) -> None:
@@ -98,7 +121,12 @@ def _carry_lut_fits(saved: SavedRun, rows: SearchRows, old: dict[str, list[float
     for luts, fits in best.items():
         own, shape, weights, inputs, _ = min(fits, key=lambda fit: fit[-1][1])
         recipe = Recipe(
-            size=luts, jitter=own.jitter, decay=0, digits=own.digits, input_bits=shape.input_bits, placement=own.window
+            size=luts,
+            jitter=own.jitter,
+            decay=0,
+            digits=own.digits,
+            input_bits=shape.input_bits,
+            placement=own.window,
         )
         fit = _finalist(shape, np.array(weights), inputs, rows.training_set.template.inputs, own.step)
         leader = Leader(Choice(recipe), rows.encoder(*recipe.encoding, own.jitter), fit)

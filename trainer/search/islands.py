@@ -101,7 +101,10 @@ def evolved(job: Job, stage: Stage, finish: Callable[[SavedStage[Any]], Any]) ->
 
     schedule = IslandSchedule(job, stage) if job.workers.rank == 0 else None
     job.workers.serve(work, schedule, job.stop)
-    whole, outcome = job.workers.share(schedule and (schedule.is_done, finish(schedule.state))) or (True, None)
+    whole, outcome = job.workers.share(schedule and (schedule.is_done, finish(schedule.state))) or (
+        True,
+        None,
+    )
     if not whole:
         job.checkpoint.save()
         job.cut_short = True
@@ -121,7 +124,9 @@ class IslandSchedule:
         stages[stage.name] = self.state
         self.idle = set(range(count))
         migrations = times(self.settings, _INTERVAL) if self.settings.preset.evolves else iter(())
-        self.migrations = set(itertools.takewhile(lambda generation: generation < stage.generations, migrations))
+        self.migrations = set(
+            itertools.takewhile(lambda generation: generation < stage.generations, migrations)
+        )
 
     @property
     def is_done(self) -> bool:
@@ -148,7 +153,9 @@ class IslandSchedule:
             colony.curve.append(min(member.loss for member in colony.members))
             self._send(item.island)
             self.idle.add(item.island)
-        self.job.progress(stage.label, len(state.tried), len(state.colonies) * stage.members * stage.generations)
+        self.job.progress(
+            stage.label, len(state.tried), len(state.colonies) * stage.members * stage.generations
+        )
         if self.job.checkpoint.due:
             self.job.checkpoint.save()
 
@@ -189,12 +196,18 @@ class IslandSchedule:
         return np.rint(genes).clip(-LIMIT, LIMIT - 1).astype(int), trials.rates
 
     def _routes(self, generation: int) -> list[tuple[int, int]]:
-        return routes(self.settings, len(self.state.colonies), generation) if generation in self.migrations else []
+        return (
+            routes(self.settings, len(self.state.colonies), generation)
+            if generation in self.migrations
+            else []
+        )
 
     def _send(self, number: int) -> None:
         colony, losses = self.state.colonies[number], _losses(self.state.colonies[number])
         if destinations := [to for source, to in self._routes(colony.generation) if source == number]:
-            leaving = emigrants(self.settings, losses, colony.loss_at_last_migration, number, colony.generation)
+            leaving = emigrants(
+                self.settings, losses, colony.loss_at_last_migration, number, colony.generation
+            )
             colony.loss_at_last_migration = float(losses.min())
             members = [colony.members[place] for place in leaving]
             self.state.under_way += [Migrants(colony.generation, number, to, members) for to in destinations]
@@ -206,11 +219,17 @@ class IslandSchedule:
         if not expected or colony.migrated_at == colony.generation:
             return True
         waits = not self.settings.asynchronous
-        due = [m for m in state.under_way if m.destination == number and (m.generation == colony.generation or not waits)]
+        due = [
+            m
+            for m in state.under_way
+            if m.destination == number and (m.generation == colony.generation or not waits)
+        ]
         if waits and len(due) < expected:
             return False
         state.under_way = [party for party in state.under_way if not any(party is own for own in due)]
-        arrivals = [member for party in sorted(due, key=lambda party: party.source) for member in party.members]
+        arrivals = [
+            member for party in sorted(due, key=lambda party: party.source) for member in party.members
+        ]
         places = displaced(self.settings, _losses(colony), number, colony.generation)
         for place, member in zip(places, sorted(arrivals, key=lambda member: member.loss), strict=False):
             colony.members[place] = member

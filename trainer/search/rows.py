@@ -30,7 +30,9 @@ class SearchRows:
     with the noise `jitter`.
     """
 
-    def __init__(self, job: Job, training_set: TrainingSet, table: Dataset | None = None, jitter: float = 0) -> None:
+    def __init__(
+        self, job: Job, training_set: TrainingSet, table: Dataset | None = None, jitter: float = 0
+    ) -> None:
         self.job, self.training_set, self.jitter = job, training_set, jitter
         [self.table] = job.workers.share([table and table.take(training_set.searched_rows)])
         deals = training_set.folds
@@ -49,45 +51,57 @@ class SearchRows:
         return self.encoder(*recipe.encoding, self.jitter)
 
     def training(self, recipe: Recipe, fold: int | None) -> Rows:
-        return self._laid_out(*recipe.encoding, fold, False)
+        return self._laid_out(self._narrow(recipe), fold, False)
 
     def held(self, recipe: Recipe, fold: int) -> Rows:
-        return self._laid_out(*recipe.encoding, fold, True)
+        return self._laid_out(self._narrow(recipe), fold, True)
 
-    def noisy(self, recipe: Recipe) -> tuple[Rows, int]:
+    def noisy(self, recipe: Recipe, encoder: Encoder) -> tuple[Rows, int]:
         """Copies of all the rows with one draw of the recipe's noise, and how many there are of each."""
-        return self._noisy(*recipe.encoding, recipe.jitter)
+        return self._noisy(encoder if recipe.input_bits else None, recipe.jitter)
 
-    def _with_noise(self, bits: int | None, placement: str, jitter: float) -> tuple[Rows, int]:
-        examples, finer, spreads = self._encoded(bits, placement, False)
+    def _narrow(self, recipe: Recipe) -> Encoder | None:
+        """The recipe's own encoder, if it has one."""
+        return self.encoder_for(recipe) if recipe.input_bits else None
+
+    def _with_noise(self, encoder: Encoder | None, jitter: float) -> tuple[Rows, int]:
+        examples, bits, finer, spreads = self._encoded(encoder, False)
         examples = examples.sample(_MOST_ROWS)[0]
-        copies = int(np.clip(_NOISY_ROWS // len(examples), 1, _MOST_COPIES)) if jitter else 1
+        wanted = min(_NOISY_ROWS, _PLACING_CELLS // len(spreads))
+        copies = int(np.clip(wanted // len(examples), 1, _MOST_COPIES)) if jitter else 1
         examples, rng = examples.take(np.tile(np.arange(len(examples)), copies)), self.job.stream("jitter")
-        noise = rng.standard_normal(examples.inputs.shape, np.float32) * np.float32(spreads * jitter * 2**finer)
+        noise = rng.standard_normal(examples.inputs.shape, np.float32) * np.float32(
+            spreads * jitter * 2**finer
+        )
         inputs = np.rint(examples.inputs + noise).clip(-(2**15), 2**15 - 1).astype(np.int16)
-        return Rows(replace(examples, inputs=inputs), bits or self.training_set.template.input_bits, finer), copies
+        return Rows(replace(examples, inputs=inputs), bits, finer), copies
 
-    def _lay_out(self, bits: int | None, placement: str, fold: int | None, is_held: bool) -> Rows:
-        examples, finer, spreads = self._encoded(bits, placement, fold is not None)
+    def _lay_out(self, encoder: Encoder | None, fold: int | None, is_held: bool) -> Rows:
+        examples, *form = self._encoded(encoder, fold is not None)
         if fold is not None and not self.folds[fold].all():
             examples = examples.take(self.folds[fold] == is_held)
-        return Rows(examples, bits or self.training_set.template.input_bits, finer, spreads)
+        return Rows(examples, *form)
 
-    def _encode(self, bits: int | None, placement: str, in_folds: bool) -> tuple[Examples, int, np.ndarray]:
-        """The examples, their inputs' further low bits, and each input's deviation in its own steps."""
-        known = self.training_set
-        if bits is None:
-            return known.searched if in_folds else known.fitted, 0, np.full(known.template.inputs, known.template.one / 2)
+    def _encode(self, encoder: Encoder | None, in_folds: bool) -> tuple[Examples, int, int, np.ndarray]:
+        """The examples, and the other arguments of their `Rows`."""
+        known, template = self.training_set, self.training_set.template
+        if encoder is None:
+            spreads = np.full(template.inputs, template.one / 2)
+            return known.searched if in_folds else known.fitted, template.input_bits, 0, spreads
         assert self.table is not None
-        encoder, finer = self.encoder(bits, placement, self.jitter), min(_FINER, 16 - bits)
-        columns = self.table.named(encoder.names)
-        fine = [structs.replace(c, scale=c.scale * 2**finer) if isinstance(c, Number) else c for c in encoder.columns]
-        inputs = structs.replace(encoder, input_bits=min(bits + finer + _WIDER, 16), columns=tuple(fine)).encode(columns)
-        flags = list(encoder.flags)
+        bits, columns = encoder.input_bits, self.table.named(encoder.names)
+        finer, flags = min(_FINER, 16 - bits), list(encoder.flags)
+        fine = [
+            structs.replace(c, scale=c.scale * 2**finer) if isinstance(c, Number) else c
+            for c in encoder.columns
+        ]
+        inputs = structs.replace(
+            encoder, input_bits=min(bits + finer + _WIDER, 16), columns=tuple(fine)
+        ).encode(columns)
         inputs[:, flags] = encoder.encode(columns)[:, flags] << finer
         spreads = inputs.clip(*np.quantile(inputs, [0.01, 0.99], axis=0)).std(axis=0) / 2**finer
         spreads[flags] = 0
-        return replace(known.searched, inputs=inputs), finer, spreads
+        return replace(known.searched, inputs=inputs), bits, finer, spreads
 
     def _encoder(self, bits: int | None, placement: str, jitter: float) -> Encoder:
         known = self.training_set
@@ -104,7 +118,9 @@ class SearchRows:
             column = usual.get(fine.name, fine) if isinstance(fine, Number) else fine
             if isinstance(column, Number) and isinstance(fine, Number):
                 if placement != "spread":
-                    column = best_placement(column, _jittered(values[rows], jitter, rng), groups, bits, placement)
+                    column = best_placement(
+                        column, _jittered(values[rows], jitter, rng), groups, bits, placement
+                    )
                 column = structs.replace(column, flags_missing=fine.flags_missing)
             columns.append(column)
         return Encoder(bits, tuple(columns), known.encoder.raw_range)

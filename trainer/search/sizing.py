@@ -37,8 +37,12 @@ def scores_of(validation: Validation, recipes: Sequence[Recipe], folds: range) -
         return msgpack.encode(validation.score(recipe, [fold], job.stream("ladder", fold)))
 
     names = {recipe: [f"{recipe} fold {fold}" for fold in folds] for recipe in recipes}
-    tasks = {name: (recipe, fold) for recipe in recipes for name, fold in zip(names[recipe], folds, strict=True)}
-    found = job.remembered(score, tasks, [recipe.size for recipe, _ in tasks.values()], stage="Choosing a size")
+    tasks = {
+        name: (recipe, fold) for recipe in recipes for name, fold in zip(names[recipe], folds, strict=True)
+    }
+    found = job.remembered(
+        score, tasks, [recipe.size for recipe, _ in tasks.values()], stage="Choosing a size"
+    )
     scores = {}
     for recipe, wanted in names.items():
         if all(name in found for name in wanted):
@@ -64,7 +68,10 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
     least, most = size_range(validation, centre)
     if most < 2 * least:
         return Sizing(replace(centre, size=most), most == centre.size, [])
-    rungs = [replace(centre, size=round(size)) for size in np.geomspace(least, most, round(math.log2(most / least)) + 1)]
+    rungs = [
+        replace(centre, size=round(size))
+        for size in np.geomspace(least, most, round(math.log2(most / least)) + 1)
+    ]
     folds, count = validation.folds_for(rungs[min(len(rungs) - 1, 2)], 1.5), _FIRST_RUNGS
     while True:
         scores = scores_of(validation, rungs[:count], folds)
@@ -81,8 +88,12 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
     size = float(np.average(sizes, weights=shares))
     # A limit that is nearly reached is better spent than saved.
     binds = most == centre.size and size > sizes[-1] - 0.75 and count >= len(rungs)
-    is_steep = np.interp(size - 1, sizes, risks) > _STEEP * np.interp(size, sizes, risks) + 1e-3 * bool(validation.task.classifies)
-    sizing = Sizing(replace(centre, size=most if binds else round(2**size)), bool(binds or is_steep), [*scores.values()])
+    is_steep = np.interp(size - 1, sizes, risks) > _STEEP * np.interp(size, sizes, risks) + 1e-3 * bool(
+        validation.task.classifies
+    )
+    sizing = Sizing(
+        replace(centre, size=most if binds else round(2**size)), bool(binds or is_steep), [*scores.values()]
+    )
     return _or_lone_product(validation, sizing, level, folds)
 
 
@@ -97,9 +108,15 @@ def _or_lone_product(validation: Validation, sizing: Sizing, level: Score, folds
         return sizing
     plain = replace(centre, links=0, decay=centre.decay / 7, jitter=0, rate=0.02, unit_bits=DSP_BITS)
     each = template.outputs * (template.inputs + 1)
-    orders = [order for order in range(2, min(template.inputs, limits.MAX_ORDER) + 1) if order * each <= budget.limit]
+    orders = [
+        order
+        for order in range(2, min(template.inputs, limits.MAX_ORDER) + 1)
+        if order * each <= budget.limit
+    ]
     scores = scores_of(validation, [replace(plain, orders=(k,), size=k * each) for k in orders], folds[:2])
-    best = min(scores, key=lambda recipe: validation.merit(scores[recipe].risk, recipe.size, level), default=None)
+    best = min(
+        scores, key=lambda recipe: validation.merit(scores[recipe].risk, recipe.size, level), default=None
+    )
     if best is None or scores[best].error >= 0.7 * level.error:
         return sizing
     return Sizing(best, False, [*sizing.scores, *scores.values()])

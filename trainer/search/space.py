@@ -42,7 +42,9 @@ class Gene(NamedTuple):
 def usual_jitter(budget: Budget) -> float:
     """The fewer rows there are for each input, the more a fit needs smoothing."""
     template = budget.template
-    return float(np.clip(0.8 * (template.inputs / budget.rows) ** 0.5, 0.04, 0.4)) / (1 if template.classes else 8)
+    return float(np.clip(0.8 * (template.inputs / budget.rows) ** 0.5, 0.04, 0.4)) / (
+        1 if template.classes else 8
+    )
 
 
 def centre_of(settings: Settings, budget: Budget, is_the_whole_truth: bool = False) -> Recipe:
@@ -59,7 +61,7 @@ def centre_of(settings: Settings, budget: Budget, is_the_whole_truth: bool = Fal
         links=links,
         depth=3 if links is None and budget.allows_gates else 1,
         decay=1.5 if classifies else 0.03,
-        pressure=0.5,
+        pressure=1,
         jitter=0 if is_the_whole_truth else usual_jitter(budget),
         gate_jitter=0.15 * (classifies and not is_the_whole_truth),
         rate=0.016,
@@ -115,7 +117,9 @@ class Space:
         for gene, steps in zip(self.genes, genes, strict=True):
             centre, spreads = getattr(self.centre, gene.name), steps / STEP
             if gene.name == "placement":
-                fields[gene.name] = _PLACEMENTS[(_PLACEMENTS.index(centre) + round(spreads)) % len(_PLACEMENTS)]
+                fields[gene.name] = _PLACEMENTS[
+                    (_PLACEMENTS.index(centre) + round(spreads)) % len(_PLACEMENTS)
+                ]
             elif gene.name == "unit_bits" and not self.counts_luts:
                 # `reach` and the weights' size cover what lies between.
                 fields[gene.name] = DSP_BITS if spreads > 0.6 else centre

@@ -64,20 +64,31 @@ class Textbook:
                 network = self._by_rule(shape, inputs, self.job.stream("pilot"))
                 descent = Descent(self.rows.training(self._recipe(orders), None), self.job.stream("pilot"))
                 step = least_harmful(network, descent, gains_for(network, shape.arithmetic)).step
-            return msgpack.encode(DensePlan(shape, inputs, step or _BLIND_GAIN / 2**shape.product_shift, attempts))
+            return msgpack.encode(
+                DensePlan(shape, inputs, step or _BLIND_GAIN / 2**shape.product_shift, attempts)
+            )
 
-        return msgpack.decode(self.job.remembered(planned, {DENSE_PLAN: None}, essential=True)[DENSE_PLAN], type=DensePlan)
+        return msgpack.decode(
+            self.job.remembered(planned, {DENSE_PLAN: None}, essential=True)[DENSE_PLAN], type=DensePlan
+        )
 
     def evolve(self, plan: DensePlan) -> tuple[Rounded, Outcome, float]:
         """The best network, how the islands did, and the loss that is one nat a row."""
         job, settings, shape = self.job, self.settings, plan.shape
-        scale, own = Scale(shape.arithmetic, plan.step), self.examples and self.examples.select(np.array(plan.inputs))
-        driver = EvolutionDriver(shape, own, settings, plan.step, 1.0 if shape.classes else _NOISE, job.workers)
+        scale, own = (
+            Scale(shape.arithmetic, plan.step),
+            self.examples and self.examples.select(np.array(plan.inputs)),
+        )
+        driver = EvolutionDriver(
+            shape, own, settings, plan.step, 1.0 if shape.classes else _NOISE, job.workers
+        )
 
         def start(island: int) -> np.ndarray:
             if settings.preset.start == "random":
                 return random_population(shape, settings, job.stream("start", island))
-            return nearest(self._by_rule(shape, plan.inputs, job.stream("start", island)), scale).integers.weights
+            return nearest(
+                self._by_rule(shape, plan.inputs, job.stream("start", island)), scale
+            ).integers.weights
 
         generations = _GENERATIONS if settings.generations is None else settings.generations
         generations *= bool(settings.preset.evolves)
@@ -91,7 +102,9 @@ class Textbook:
     def _recipe(self, orders: tuple[int, ...]) -> Recipe:
         template, links = self.budget.template, self.settings.links or 0
         size = template.outputs * sum(orders) * (template.fan_in + links)
-        return Recipe(size=min(size, self.budget.limit), orders=orders, links=links, decay=2.0, unit_bits=DSP_BITS)
+        return Recipe(
+            size=min(size, self.budget.limit), orders=orders, links=links, decay=2.0, unit_bits=DSP_BITS
+        )
 
     def _orders(self) -> tuple[tuple[int, ...], list[Attempt]]:
         """Those that are given, or else the lone term or the ridge polynomial that validates best."""
@@ -99,7 +112,9 @@ class Textbook:
         choices = [tuple(range(1, order + 1)) if given == "ridge" else (order,) for order in _ORDERS]
         choices = [given] if isinstance(given, tuple) else choices
         self.budget.check(choices[0])
-        affordable = [own for own in choices if 2 * sum(own) * self.budget.template.outputs <= self.budget.limit]
+        affordable = [
+            own for own in choices if 2 * sum(own) * self.budget.template.outputs <= self.budget.limit
+        ]
         if len(affordable) < 2 or not self.rows.folds:
             return choices[0], []
         recipes = list(map(self._recipe, affordable))
@@ -107,7 +122,9 @@ class Textbook:
             return choices[0], []
         level = min(scores.values(), key=lambda score: score.risk)
         best = min(scores, key=lambda recipe: validation.merit(scores[recipe].risk, recipe.size, level))
-        return best.orders, [scores[recipe].attempt for recipe in sorted(scores, key=lambda recipe: recipe == best)]
+        return best.orders, [
+            scores[recipe].attempt for recipe in sorted(scores, key=lambda recipe: recipe == best)
+        ]
 
     def _shape(self, orders: tuple[int, ...]) -> tuple[Shape, list[int]]:
         """With all the inputs and the links, or with as many as the budget holds without any zeros."""
@@ -128,5 +145,7 @@ class Textbook:
         return replace(template, inputs=len(inputs), orders=orders, links=tuple(links), flags=flags), inputs
 
     def _by_rule(self, shape: Shape, inputs: list[int], rng: np.random.Generator) -> FloatNetwork:
-        weights = fit_by_rule(shape, self.rows.training_set.fitted.select(np.array(inputs)), self.settings, rng)
+        weights = fit_by_rule(
+            shape, self.rows.training_set.fitted.select(np.array(inputs)), self.settings, rng
+        )
         return balanced(from_dense(shape, weights, inputs, self.budget.template.inputs))

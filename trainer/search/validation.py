@@ -88,7 +88,7 @@ class Validation:
             if self.budget.is_coarse:
                 network, scale = (rounded := candidate.rounded()).floats, rounded.scale
             fits.append(candidate.floats)
-            costs.append(self.budget.estimate(recipe, candidate.floats))
+            costs.append(self.budget.estimate(candidate.floats))
             helds.append(held.examples(slice(len(held))))
             logits.append(Descent(held, rng, scale=scale).logits(network).astype(float))
             risks.append(helds[-1].risk(logits[-1]))
@@ -106,11 +106,17 @@ class Validation:
     def noise(self, risk: float, rows: int) -> float:
         """The difference in risk that two equally good recipes show by chance on the same rows."""
         rows = min(rows, self.count)
-        return 0.3 * math.sqrt(risk / rows) + 1e-5 if self.task.classifies else 1.5 * risk / math.sqrt(rows) + 1e-7
+        return (
+            0.3 * math.sqrt(risk / rows) + 1e-5
+            if self.task.classifies
+            else 1.5 * risk / math.sqrt(rows) + 1e-7
+        )
 
     def merit(self, risk: float, cost: float, level: Score) -> float:
         """The risk with a price on the cost. `level` is a good score, which says how much risk there is."""
-        doubling = self.noise(level.risk, sum(level.rows)) / 4 + (2e-4 if self.task.classifies else 0.03 * level.risk)
+        doubling = self.noise(level.risk, sum(level.rows)) / 4 + (
+            2e-4 if self.task.classifies else 0.03 * level.risk
+        )
         return risk + self.job.settings.weight_cost * doubling * (math.log2(max(cost, 1)) + cost / 4000)
 
 
@@ -125,4 +131,6 @@ def _sharpness(held: Examples, logits: np.ndarray) -> float:
 def _attempt(recipe: Recipe, network: FloatNetwork, error: float) -> Attempt:
     fullest = network.term_outputs == np.bincount(network.term_outputs).argmax()
     orders = tuple(sorted(network.orders[fullest].tolist()))
-    return Attempt(orders, len(network.gates), max(len(network.weights), 1), recipe.decay, round(1 - error, 4))
+    return Attempt(
+        orders, len(network.gates), max(len(network.weights), 1), recipe.decay, round(1 - error, 4)
+    )
