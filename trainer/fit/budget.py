@@ -25,8 +25,8 @@ _FEWEST_OPERANDS, _ROWS_AN_OPERAND = 255, 8
 class Budget:
     """The cycles that a row takes: a step for each weight, or an operand for each input and literal.
 
-    `template` is a linear shape on all the inputs of so many `rows`. A network must fit the `room` and have at most
-    `max_weights`. `step` is the earlier model's, whose arithmetic it then keeps.
+    `template` is a linear shape on all the inputs of so many `rows`. A network must fit the `room` and have
+    at most `max_weights`. `step` is the earlier model's, whose arithmetic it then keeps.
     """
 
     template: Shape
@@ -90,8 +90,9 @@ class Budget:
         """Of a weight on each feature."""
         return np.ones(network.feature_count)
 
-    def gate_prices(self, recipe: Recipe, network: FloatNetwork) -> np.ndarray:
-        return np.zeros(len(network.gates))
+    def prices(self, recipe: Recipe, network: FloatNetwork) -> np.ndarray:
+        """Of each of the network's weights."""
+        return np.ones(len(network.features))
 
     def value_prices(self) -> np.ndarray:
         """The factor on a weight's price for each of its values, from the lowest."""
@@ -178,10 +179,17 @@ class LutBudget(Budget):
         prices[[1 + flag for flag in self.template.flags]], prices[0] = 1, 0.4
         return prices * (1 + recipe.digits) / 2
 
-    def gate_prices(self, recipe: Recipe, network: FloatNetwork) -> np.ndarray:
-        """Gates share some of their comparators."""
+    def prices(self, recipe: Recipe, network: FloatNetwork) -> np.ndarray:
+        """Each weight's own price, and its share of its gate's and of its term's multipliers."""
+        prices, terms = self.feature_prices(recipe, network), network.unit_terms[network.units]
+        # Gates share some of their comparators.
         comparator = 0.6 * math.ceil(((recipe.input_bits or 8) - 1) / 3)
-        return network.literals * comparator + (network.literals > 1)
+        uses = np.bincount(network.features, minlength=network.feature_count)[network.first_gate :]
+        prices[network.first_gate :] += (network.literals * comparator + (network.literals > 1)) / uses.clip(
+            1
+        )
+        multipliers = self.product_price(recipe) * (network.orders - 1)
+        return prices[network.features] + multipliers[terms] / np.bincount(terms)[terms]
 
     def value_prices(self) -> np.ndarray:
         return digit_counts(self.template.weight_range)

@@ -69,7 +69,7 @@ class Candidate:
             found = rounded(network, self.descent, self._scale(network), recipe.digits, rate, steps)
             if (excess := self._excess(found)) <= 0 or not len(network.weights):
                 return found
-            size = self.pruning.prices(network).sum()
+            size = self.budget.prices(self.recipe, network).sum()
             network = self.pruning.pruned(network, size - min(excess + 0.01 * size, 0.3 * size))
             self.floats = self._run(network, falling_rates(recipe.rate / 2, steps))
 
@@ -107,6 +107,6 @@ class Candidate:
 
     def _priced_limit(self, network: FloatNetwork) -> float:
         """The sum of prices at which the real cost would meet the budget. Prices are only a guess."""
-        priced = self.pruning.prices(network).sum()
+        priced = self.budget.prices(self.recipe, network).sum()
         excess = self._excess(nearest(network, self._scale(network), self.recipe.digits))
         return max(priced - 0.9 * excess, priced / 2, 1)

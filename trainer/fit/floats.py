@@ -77,14 +77,15 @@ class FloatNetwork:
     @property
     def literals(self) -> np.ndarray:
         """How many each gate has."""
-        return np.count_nonzero(self.gates[..., SENSE], axis=1)
-
-    @property
-    def read_inputs(self) -> np.ndarray:
-        scaled = self.features[(self.features > 0) & (self.features < self.first_gate)] - 1
-        return np.union1d(scaled, self.gates[..., INPUT][self.gates[..., SENSE] != 0])
+        return np.abs(self.gates[..., SENSE]).sum(axis=1)
 
     def wiring(self, also_read: np.ndarray | None = None) -> Wiring:
+        """`also_read` are features that no weight need be on."""
+        read = np.zeros(self.feature_count, bool)
+        read[self.features] = read[1 + self.gates[..., INPUT]] = True
+        if also_read is not None:
+            read[also_read] = True
+
         def ends(owners: np.ndarray, count: int) -> np.ndarray:
             return np.bincount(owners, minlength=count).cumsum().astype(np.uintp)
 
@@ -93,7 +94,7 @@ class FloatNetwork:
             ends(self.unit_terms, len(self.term_outputs)),
             ends(self.units, len(self.unit_terms)),
             self.features,
-            self.read_inputs if also_read is None else np.union1d(self.read_inputs, also_read),
+            read[1 : self.first_gate].nonzero()[0],
             self.gates,
         )
 

@@ -13,13 +13,14 @@ from ..data.examples import Examples
 from ..kernels.descent import Activations, Batches, Parameters, Rounding, descend, survey
 from ..kernels.lanes import BLOCK
 from ..kernels.packing import aligned_zeros, blocks_for
-from ..kernels.trees import BINS
+from ..kernels.trees import BINS, Levels
 from .floats import FloatNetwork
 
 BATCH_ROWS = 128
 # Weights times rows: a few tenths of a second.
 _WORK_BETWEEN_LOOKS = 1_000_000_000
 _FLOAT_LIMIT = 256.0
+_NO_FEATURES = np.zeros(0, np.int64)
 _NOISE = np.random.default_rng(0).standard_normal(4096, np.float32)
 
 
@@ -52,14 +53,17 @@ class Rows:
         )
 
     @functools.cached_property
-    def bin_shift(self) -> int:
-        return max(self.bits - (BINS - 1).bit_length(), 0)
-
-    @functools.cached_property
-    def bins(self) -> np.ndarray:
-        """The high bits of the [input, row] inputs, from 0."""
-        inputs = self.examples(slice(len(self))).inputs.T.astype(np.int32)
-        return np.ascontiguousarray(inputs - input_range(self.bits)[0] >> self.bin_shift, np.uint8)
+    def levels(self) -> Levels:
+        """For trees, which see only the inputs' high bits."""
+        shift = max(self.bits - (BINS - 1).bit_length(), 0)
+        inputs = self.examples(slice(len(self))).inputs.T.astype(np.int32) | (1 << shift) - 1
+        levels = Levels(
+            np.zeros(inputs.shape, np.uint8), np.zeros(len(inputs), int), np.zeros((len(inputs), BINS), int)
+        )
+        for source, column in enumerate(inputs):
+            tops, levels.ranks[source] = np.unique(column, return_inverse=True)
+            levels.counts[source], levels.tops[source, : len(tops)] = len(tops), tops
+        return levels
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,9 @@ class Descent:
 
     def __post_init__(self) -> None:
         self.row = int(self.rng.integers(len(self.rows)))
-        self._random = self.rng.integers(2**63, size=1, dtype=np.uint64)
+        self.random = self.rng.integers(2**63, size=1, dtype=np.uint64)
+        self._noisy, self._exact = self._batches(True), self._batches(False)
+        self._room = aligned_zeros((0, BLOCK), np.float32)
 
     def at(self, scale: Scale) -> "Descent":
         other = copy.copy(self)
@@ -120,8 +126,9 @@ class Descent:
         state, count = network.state.copy(), len(network.weights)
         each = np.zeros((4, count), np.float32)
         each[0], each[1], each[2] = free, (self.decay + penalties) / len(self.rows), limits
-        given = network.wiring(), self._form(network), self._batches(True), Parameters(*state, *each)
-        seen, at_once = _activations(network), _WORK_BETWEEN_LOOKS // (self.batch_rows * (count + 100)) + 1
+        given = network.wiring(), self._form(network), self._noisy, Parameters(*state, *each)
+        seen = self._activations(network)
+        at_once = _WORK_BETWEEN_LOOKS // (self.batch_rows * (count + 100)) + 1
         for first in range(0, len(rates), at_once):
             if must_stop() and first:
                 break
@@ -131,22 +138,39 @@ class Descent:
 
     def logits(self, network: FloatNetwork, count: int | None = None, first: int = 0) -> np.ndarray:
         """[row, output] logits without noise, of `count` of the shuffled rows from `first`, or of all."""
-        return self._survey(network, count or len(self.rows), first, np.zeros(0, np.int64))[0]
+        count = count or len(self.rows)
+        return self._survey(network, count, first)[0].swapaxes(1, 2).reshape(-1, network.outputs)[:count]
+
+    def slopes(self, network: FloatNetwork, count: int, first: int) -> np.ndarray:
+        """The weighted loss's [output, row] slopes along those logits."""
+        slopes = self._survey(network, count, first, as_slopes=True)[0]
+        return np.ascontiguousarray(slopes.swapaxes(0, 1).reshape(network.outputs, -1)[:, :count])
 
     def promise(self, network: FloatNetwork, offered: np.ndarray, count: int) -> np.ndarray:
         """How much a weight on each `offered` feature would help in each unit: a score test on some rows."""
-        sums = self._survey(network, count, self.row, offered)[1]
+        sums = self._survey(network, count, self.row, offered, as_slopes=True)[1]
         return sums[:-1, :-1] ** 2 / (sums[-1, :-1] + 0.05 * count) / (np.sqrt(sums[:-1, -1:]) + 1e-12)
 
     def _survey(
-        self, network: FloatNetwork, count: int, first: int, offered: np.ndarray
+        self,
+        network: FloatNetwork,
+        count: int,
+        first: int,
+        offered: np.ndarray = _NO_FEATURES,
+        as_slopes: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
-        logits = aligned_zeros((blocks_for(count), network.outputs, BLOCK), np.float32)
+        found = np.empty((blocks_for(count), network.outputs, BLOCK), np.float32)
         sums = np.zeros((len(network.unit_terms) + 1, len(offered) + 1), np.float32)
-        wiring = network.wiring(offered[(offered > 0) & (offered < network.first_gate)] - 1)
-        form, data = self._form(network), self._batches(noisy=bool(len(offered)))
-        survey(wiring, form, data, network.weights, _activations(network), first, logits, offered, sums)
-        return logits.swapaxes(1, 2).reshape(-1, network.outputs)[:count], sums
+        given = network.wiring(offered), self._form(network), self._noisy if len(offered) else self._exact
+        survey(*given, network.weights, self._activations(network), first, as_slopes, found, offered, sums)
+        return found, sums
+
+    def _activations(self, network: FloatNetwork) -> Activations:
+        features, units, outputs = network.feature_count, len(network.unit_terms), network.outputs
+        if len(self._room) < (needed := features + 2 * units + outputs):
+            self._room = aligned_zeros((2 * needed, BLOCK), np.float32)
+        rest = self._room[features:needed]
+        return Activations(self._room[:features], rest[:units], rest[units:-outputs], rest[-outputs:])
 
     def _form(self, network: FloatNetwork) -> Rounding:
         if not self.scale:
@@ -172,13 +196,8 @@ class Descent:
             (rows.spreads * self.jitter * noisy).astype(np.float32),
             float(self.gate_jitter * noisy),
             _NOISE,
-            self._random,
+            self.random,
         )
-
-
-def _activations(network: FloatNetwork) -> Activations:
-    counts = network.feature_count, len(network.unit_terms), len(network.unit_terms), network.outputs
-    return Activations(*np.split(aligned_zeros((sum(counts), BLOCK), np.float32), np.cumsum(counts[:-1])))
 
 
 def falling_rates(rate: float, steps: int) -> np.ndarray:

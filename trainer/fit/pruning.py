@@ -83,33 +83,22 @@ class Pruning:
             full and fixed and len(self.pruned(network, self.recipe.size).weights) == len(network.weights)
         )
 
-    def prices(self, network: FloatNetwork) -> np.ndarray:
-        """Each weight's own price, and its share of its gate's and of its term's multipliers."""
-        recipe, budget, terms = self.recipe, self.budget, network.unit_terms[network.units]
-        prices = budget.feature_prices(recipe, network)
-        uses = np.bincount(network.features, minlength=network.feature_count)[network.first_gate :]
-        prices[network.first_gate :] += budget.gate_prices(recipe, network) / uses.clip(min=1)
-        multipliers = budget.product_price(recipe) * (network.orders - 1)
-        return prices[network.features] + multipliers[terms] / np.bincount(terms)[terms]
-
     def pruned(self, network: FloatNetwork, size: float, slack: float = 1, spare: float = 0) -> FloatNetwork:
         """Within `size`. The limits on features are `slack` times wider, and gates leave a share `spare`."""
         recipe, first = self.recipe, network.first_gate
-        literals = np.append(np.zeros(first), network.literals)
+        literals = np.concatenate([np.zeros(first), network.literals])
         network = self._within(network, literals, self._most_literals(slack) * (1 - spare))
         most, each = self.budget.most_operands(recipe.size, network.inputs)
-        network = self._within(
-            network, np.r_[0, np.full(network.inputs, each), network.literals], most * slack
-        )
+        operands = np.concatenate([[0], np.full(network.inputs, each), network.literals])
+        network = self._within(network, operands, most * slack)
         most_weights = (self.budget.max_weights or np.inf) * slack
-        while len(network.weights) > most_weights or self.prices(network).sum() > max(size, 0):
-            prices = self.prices(network)
+        while (prices := self.budget.prices(recipe, network)).sum() > max(size, 0) or len(
+            prices
+        ) > most_weights:
             order = np.argsort(-self._worth(network) / prices, kind="stable")
             kept = np.zeros(len(order), bool)
-            kept[order[: int(min(np.searchsorted(prices[order].cumsum(), size, "right"), most_weights))]] = (
-                True
-            )
-            kept[order[-1]] = False
+            affordable = np.searchsorted(prices[order].cumsum(), size, "right")
+            kept[order[: int(min(affordable, most_weights, len(order) - 1))]] = True
             network = self._keeping(network, kept)
         return network
 
@@ -135,9 +124,9 @@ class Pruning:
         place[offered] = np.arange(len(offered))
         taken = place[network.features] >= 0
         promise[network.units[taken], place[network.features[taken]]] = -1
-        wanted = min(max(size - self.prices(network).sum(), least), size / 2) / self.budget.weight_price(
-            recipe
-        )
+        wanted = min(
+            max(size - self.budget.prices(recipe, network).sum(), least), size / 2
+        ) / self.budget.weight_price(recipe)
         count = min(int(wanted) + 1, np.count_nonzero(promise >= 0))
         units, places = np.divmod(np.argpartition(-promise.ravel(), max(count - 1, 0))[:count], len(offered))
         return network.with_weights(units, offered[places], np.zeros(count))
@@ -146,7 +135,7 @@ class Pruning:
         """Decay that falls with a weight's size. It sorts weights into needed and not before they are cut."""
         if not (self.recipe.pressure and len(squares := network.weights**2)):
             return 0.0
-        typical = np.median(squares)
+        typical = np.partition(squares, len(squares) // 2)[len(squares) // 2]
         return self.recipe.pressure * self.recipe.decay * typical / (squares + 0.1 * typical + 1e-12)
 
     def _fit_last_term(self, network: FloatNetwork) -> FloatNetwork:

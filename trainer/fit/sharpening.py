@@ -17,7 +17,7 @@ from ..data.training_set import TrainingSet
 from ..job import Job
 from .budget import Budget
 
-_ROWS, _MAX_COLUMNS, _MAX_CUTS = 20_000, 32, 256
+_ROWS, _MAX_COLUMNS, _MAX_CUTS = 20_000, 32, 32
 # Above this error, little of it can be due to the places of the inputs' edges.
 _EDGES_MAY_LIMIT = 0.3
 # Steps of an input that its edges, or a threshold, may move either way.
@@ -105,14 +105,18 @@ def _with_fine_thresholds(scored: _Scored, model: Model) -> Model:
     read = (model.network.features[number] for number in model.network.read_features)
     bits = (bit for feature in read for bit in (feature.bits if isinstance(feature, Gate) else [feature]))
     cuts = list(dict.fromkeys(bit for bit in bits if isinstance(bit, Threshold)))
-    if not 0 < len(cuts) <= _MAX_CUTS:
+    if not cuts:
         return model
     wide, examples, reach = model, scored.examples, _REACH << HIGH_BYTE_SHIFT
     inputs, bounds = scored.inputs(wide), wide.network.input_range
     before = scored.errors(wide, inputs)
     nat = 1 if model.task.classifies else max(before.mean(), 1e-12)
-    gains = []
-    for cut in cuts:
+    gains, wrong = [], np.flatnonzero(before)
+
+    def errors_near(cut: Threshold) -> float:
+        return before[wrong] @ (np.abs(inputs[wrong, cut.input] - (cut.above + 0.5)) < reach)
+
+    for cut in sorted(cuts, key=errors_near, reverse=True)[:_MAX_CUTS]:
         ends = max(cut.above - reach, bounds[0]), min(cut.above + reach, bounds[-1])
         near = np.flatnonzero((ends[0] < inputs[:, cut.input]) & (inputs[:, cut.input] <= ends[1]))
         if not before[near].any():

@@ -255,23 +255,25 @@ def survey(
     weights: np.ndarray,
     seen: Activations,
     row: int,
+    as_slopes: bool,
     logits: np.ndarray,
     offered: np.ndarray,
     slopes: np.ndarray,
 ) -> None:
-    """Fill the [block, output, row] `logits` from `row` on.
+    """Fill the [block, output, row] `logits` from `row` on, or `as_slopes` the loss's slopes along them.
 
-    If features are `offered`, also add up the loss's slope along a weight on each in each unit, as
+    If features are then `offered`, also add up the loss's slope along a weight on each in each unit, as
     [unit, feature]. A further row and column get the features' and the units' slopes' sums of squares.
     """
     units = len(wiring.weight_ends)
     for block in range(len(logits)):
         _present(wiring, data, row, seen.features)
         _forward(wiring, form, weights, seen)
+        if as_slopes:
+            _store_errors(data, row, seen.scores)
         for output in range(len(seen.scores)):
             store(logits[block], output * BLOCK, load(seen.scores, output * BLOCK))
         if len(offered):
-            _store_errors(data, row, seen.scores)
             _backward(wiring, form, seen)
             for unit in range(units):
                 slope, own = load(seen.units, unit * BLOCK), slopes[unit]
