@@ -54,7 +54,7 @@ class Candidate:
         self.recipe, self.budget, self.encoder, self.steps = recipe, budget, encoder, steps
         # A large table gets larger batches, and not ever more steps.
         batch_rows = BATCH_ROWS * int(np.clip(len(rows) // 25_000, 1, 8))
-        noise = recipe.jitter, recipe.gate_jitter
+        noise = recipe.jitter, recipe.blur, recipe.gate_jitter
         self.descent = Descent(rows, rng, recipe.decay, *noise, budget.scale(recipe), batch_rows)
         self.pruning = Pruning(recipe, budget, self.descent)
         start = parent or FloatNetwork.empty(len(rows.inputs), rows.task.outputs)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from msgspec import msgpack
 
-from ..kernels.descent import INPUT, SENSE, Wiring
+from ..kernels.descent import SENSE, Wiring
 from ..kernels.trees import DEPTH
 
 NO_GATES = np.zeros((0, DEPTH, 3), np.int32)
@@ -82,7 +82,7 @@ class FloatNetwork:
     def wiring(self, also_read: np.ndarray | None = None) -> Wiring:
         """`also_read` are features that no weight need be on."""
         read = np.zeros(self.feature_count, bool)
-        read[self.features] = read[1 + self.gates[..., INPUT]] = True
+        read[self.features] = True
         if also_read is not None:
             read[also_read] = True
 

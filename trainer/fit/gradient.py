@@ -91,14 +91,15 @@ class Scale:
 class Descent:
     """Adam on some rows. It minimises the total loss plus `decay * weight**2 / 2` for each weight.
 
-    With a `scale`, units and products are rounded and saturated as the integer model's. `jitter` and
-    `gate_jitter` are the noise on the inputs and on the gates, in standard deviations.
+    With a `scale`, units and products are rounded and saturated as the integer model's. `jitter`, `blur` and
+    `gate_jitter` are the noise on the inputs, on the thresholds and on the gates, in standard deviations.
     """
 
     rows: Rows
     rng: np.random.Generator
     decay: float = 0.0
     jitter: float = 0.0
+    blur: float = 0.0
     gate_jitter: float = 0.0
     scale: Scale | None = None
     batch_rows: int = BATCH_ROWS
@@ -194,6 +195,7 @@ class Descent:
             float(bounds[-1]),
             2 / input_one(rows.bits),
             (rows.spreads * self.jitter * noisy).astype(np.float32),
+            (rows.spreads * self.blur * noisy).astype(np.float32),
             float(self.gate_jitter * noisy),
             _NOISE,
             self.random,

@@ -12,8 +12,8 @@ class Recipe(Struct, frozen=True, kw_only=True):
     has a linear term, and products of up to `order` units with about `fan` weights each. Gates have up to
     `depth` literals. They may take the share `gates` of the size, or else there are at most `links`.
 
-    `pressure` drives weak weights to zero. `jitter` and `gate_jitter` are noise, in deviations. A unit of
-    fewer `unit_bits` than a DSP block's saturates at the logit `reach`. A weight is a sum of at most `digits`
+    `pressure` drives weak weights to zero. `jitter`, `blur` and `gate_jitter` are noise on the inputs, the
+    thresholds and the gates, in deviations. A unit of fewer `unit_bits` than a DSP block's saturates at the logit `reach`. A weight is a sum of at most `digits`
     powers of two, or with 0 any integer. `placement` says how the range of a narrow input is chosen.
     """
 
@@ -28,6 +28,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     decay: float = 1.0
     pressure: float = 0.0
     jitter: float = 0.0
+    blur: float = 0.0
     gate_jitter: float = 0.0
     rate: float = 0.02
     unit_bits: int = DSP_BITS

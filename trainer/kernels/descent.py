@@ -48,8 +48,8 @@ class Batches(NamedTuple):
     """Shuffled rows, whose first block follows the last row again.
 
     `inputs` is [input, row]. An input is `fine` times a stored one, plus its `jitters` times noise, rounded
-    down and held within `low` and `high`. The network sees it times `scale`. A gate that holds is 2, and
-    gains `gate_jitter` times noise.
+    down and held within `low` and `high`. The network sees it times `scale`. Each literal has noise of its
+    own, by `blurs`. A gate that holds is 2, and gains `gate_jitter` times noise.
     """
 
     inputs: np.ndarray
@@ -61,6 +61,7 @@ class Batches(NamedTuple):
     high: float
     scale: float
     jitters: np.ndarray
+    blurs: np.ndarray
     gate_jitter: float
     noise: np.ndarray
     random: np.ndarray
@@ -106,23 +107,27 @@ def _noise(data: Batches) -> Lanes:
     return load(data.noise, below(data.random, len(data.noise) - BLOCK))
 
 
+@inline
+def _noisy_input(data: Batches, index: int, row: int, spread: float) -> Lanes:
+    values = floats(load(data.inputs, index * data.inputs.shape[1] + row)) * data.fine + 0.5 * data.fine
+    return values + _noise(data) * spread
+
+
 @routine
 def _present(wiring: Wiring, data: Batches, row: int, features: np.ndarray) -> None:
-    count, stride = data.inputs.shape
+    count = len(data.inputs)
     store(features, 0, 2.0)
     for index in wiring.read:
-        values = (floats(load(data.inputs, index * stride + row)) + 0.5) * data.fine
-        values = floor(values + _noise(data) * data.jitters[index])
+        values = floor(_noisy_input(data, index, row, data.jitters[index]))
         store(features, (1 + index) * BLOCK, least(greatest(values, data.low), data.high) * data.scale)
     for gate in range(len(wiring.gates)):
         margin = splat(1.0)
         for place in range(wiring.gates.shape[1]):
             sense = wiring.gates[gate, place, SENSE]
             if sense:
-                values = load(features, (1 + wiring.gates[gate, place, INPUT]) * BLOCK)
-                margin = least(
-                    margin, (values - (wiring.gates[gate, place, ABOVE] + 0.5) * data.scale) * sense
-                )
+                index, edge = wiring.gates[gate, place, INPUT], wiring.gates[gate, place, ABOVE] + 1.0
+                values = _noisy_input(data, index, row, data.blurs[index])
+                margin = least(margin, (values - edge) * sense)
         values = where(margin > 0, 2.0, 0.0)
         if data.gate_jitter:
             values += _noise(data) * data.gate_jitter
