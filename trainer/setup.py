@@ -1,12 +1,12 @@
 """The start of a training run: the training set and the checkpoint, from rank 0 to every rank."""
 
-import itertools
 import logging
 from dataclasses import fields, replace
 from os import PathLike
 from typing import Any
 
 from ..model import InputError, Model
+from ..support.limits import MAX_EFFORT
 from .cluster.checkpoint import Checkpoint, SavedRun, refusal, resume
 from .data.dataset import Dataset
 from .data.examples import Examples
@@ -120,21 +120,20 @@ def _advise(job: Job, islands: int) -> None:
                 f"{ranks - islands} of the {ranks} ranks have no island. "
                 f"To use them, give --islands {ranks} or --master-worker."
             )
-    elif (
-        ranks > 1
-        and settings.effort is None
-        and settings.islands is None
-        and (effort := effort_for(threads, settings)) > 1
-    ):
-        _log.warning(
-            f"These {ranks} ranks can take --effort {effort}. Without it they give the model that one process would."
-        )
+    elif ranks > 1 and not (settings.effort or settings.islands):
+        if (effort := effort_for(threads, settings)) > 1:
+            _log.warning(
+                f"These {ranks} ranks can take --effort {effort}. "
+                "Without it they give the model that one process would."
+            )
 
 
 def effort_for(threads: int, settings: Settings) -> int:
     """The least effort, in powers of two, that has a candidate waiting for each that is running."""
-    efforts = (replace(settings, effort=2**power) for power in itertools.count())
-    return next(own.effort or 1 for own in efforts if own.islands_for_effort * own.members >= 2 * threads)
+    effort = 1
+    while replace(settings, effort=effort).islands_for_effort * settings.members < 2 * threads:
+        effort *= 2
+    return min(effort, MAX_EFFORT)
 
 
 def _essential(settings: Settings) -> dict[str, object]:

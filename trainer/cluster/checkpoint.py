@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import re
 import time
 from os import PathLike
 from pathlib import Path
@@ -87,6 +86,10 @@ def resume(path: str | PathLike[str], fresh: SavedRun) -> SavedRun:
         return fresh
     try:
         saved = _read(Path(path))
+        # Version 1 did not note whether its usual interval was given.
+        intervals = saved.settings.get("interval"), fresh.settings.get("interval")
+        if saved.is_of_first_release and intervals == ("20", "None"):
+            saved.settings["interval"] = "None"
         for name, value in fresh.settings.items():
             if saved.settings.get(name, value) != value:
                 raise InputError(
@@ -138,10 +141,5 @@ def _read(path: Path) -> SavedRun:
     saved = msgspec.msgpack.decode(body, type=SavedRun)
     if header == _FIRST_HEADER:
         saved.has_first_fingerprint = saved.is_of_first_release = True
-        # The interval that was the default is now the one that is not given.
-        saved.settings = (
-            {"effort": "1"}
-            | saved.settings
-            | {"interval": re.sub("^20$", "None", saved.settings["interval"])}
-        )
+        saved.settings.setdefault("effort", "1")
     return saved

@@ -14,6 +14,7 @@ from ..kernels.descent import ABOVE, INPUT, SENSE
 from ..kernels.packing import padded
 from ..kernels.sparse import Formats, Sums, scores_of
 from ..kernels.unitwise import FACTORS, REST, UnitTask, evolve_unit
+from ..kernels.variation import Population
 from ..settings import Settings
 from .island import Evolution, Island
 from .objective import scoring_of
@@ -45,7 +46,8 @@ class SparseEvolution(Evolution):
     """Members are the weights of one structure, and then how far each of its thresholds has moved.
 
     A generation is one for every unit. `examples` have integer weights, of which `nat` make one nat. A
-    regression's typical error is `noise`. `sample` has some rows' inputs, the same on every rank. Only networks that `fits` are kept.
+    regression's typical error is `noise`. `sample` has some rows' inputs, the same on every rank. Only
+    networks that `fits` are kept.
     """
 
     def __init__(
@@ -113,9 +115,23 @@ class SparseEvolution(Evolution):
             island.generation += generations
             island.evaluations += (generations + 1) * members.losses.size * len(self.wiring.weight_ends)
         self.measure(island)
-        while self.fits and not self.fits(self.network(island.best)):
-            worse = members.losses.argmin()
-            members.genes[worse], members.losses[worse] = members.genes[leader], members.losses[leader]
+        if self.fits:
+            self._drop_misfits(members, leader, self.fits)
+
+    def _drop_misfits(self, members: Population, leader: int, fits: Callable[[Rounded], bool]) -> None:
+        """The best member must fit, and so must any that may leave to become another island's best."""
+        count = len(members.losses) if self.settings.emigrants == "random" else self.settings.migrants
+        sound = {members.genes[leader].tobytes()}
+        while doubtful := [
+            place
+            for place in members.losses.argsort(kind="stable")[:count]
+            if members.genes[place].tobytes() not in sound
+        ]:
+            place = doubtful[0]
+            if fits(self.network(members.genes[place])):
+                sound.add(members.genes[place].tobytes())
+            else:
+                members.genes[place], members.losses[place] = members.genes[leader], members.losses[leader]
 
     def _sweep(self, island: Island, leader: int, generations: int, dearer: float) -> None:
         """The members' same units are the population for each of the leader's."""

@@ -1,66 +1,24 @@
 """Islands of whole models, whose trials come from a queue. No island waits, except for its migrants."""
 
+import functools
 import itertools
-import math
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec import Struct
 
 from ..cluster.stopping import attempt
 from ..evolution.migration import displaced, emigrants, routes, times
 from ..evolution.operators import blank_population, first_rates, rule_for, trials_for
 from ..job import Job
 from ..strategies import BEST, STRATEGIES
+from .colonies import Colony, Member, Migrants, SavedStage, StagePlan, opened
 from .space import LIMIT, STEP, Space
-
-Fit = TypeVar("Fit")
 
 _INTERVAL = 2
 # Differences vanish as an island converges, so every trial also takes a small step, in spreads.
 _WOBBLE = 0.2
-
-
-class Member(Struct, Generic[Fit], frozen=True):
-    """A candidate: its genes, its own F and CR, what fitting it gave, and its loss."""
-
-    genes: list[int]
-    rates: list[float]
-    fit: Fit
-    loss: float
-
-
-class Colony(Struct, Generic[Fit]):
-    """One island, after so many generations. `arrived` has the trials of the next that are done, by place."""
-
-    members: list[Member[Fit]] = []
-    generation: int = 0
-    migrated_at: int = 0
-    loss_at_last_migration: float = math.inf
-    curve: list[float] = []
-    arrived: dict[int, Member[Fit]] = {}
-
-
-class Migrants(Struct, Generic[Fit], frozen=True):
-    """The members that have left one island for another after a generation."""
-
-    generation: int
-    source: int
-    destination: int
-    members: list[Member[Fit]]
-
-
-class SavedStage(Struct, Generic[Fit]):
-    """A stage of the search, as a checkpoint holds it.
-
-    `tried` has every candidate's generation, island and place, and the candidate without its networks.
-    """
-
-    colonies: list[Colony[Fit]]
-    under_way: list[Migrants[Fit]] = []
-    tried: list[tuple[int, int, int, Member[Any]]] = []
 
 
 class Trial(NamedTuple):
@@ -79,7 +37,8 @@ class Stage(NamedTuple):
     """What the islands do for some `generations`, with so many `members` each.
 
     `judge` fits a trial, and gives that fit, of the type `kind`, and its loss. `summary` is what the record
-    keeps of a fit. Without a `space`, trials have no genes and differ only by chance.
+    keeps of a fit. Without a `space`, trials have no genes and differ only by chance. A loss is over so many
+    `folds`.
     """
 
     name: str
@@ -90,6 +49,7 @@ class Stage(NamedTuple):
     space: Space | None
     members: int
     generations: int
+    folds: int = 0
 
 
 def evolved(job: Job, stage: Stage, finish: Callable[[SavedStage[Any]], Any]) -> Any:
@@ -99,11 +59,10 @@ def evolved(job: Job, stage: Stage, finish: Callable[[SavedStage[Any]], Any]) ->
         rng = job.stream(stage.name, trial.generation, trial.island, trial.place)
         return attempt(lambda: stage.judge(trial, rng), job.stop, essential=False)[0]
 
-    schedule = IslandSchedule(job, stage) if job.workers.rank == 0 else None
+    schedule = job.workers.on_root(lambda: IslandSchedule(job, stage))
     job.workers.serve(work, schedule, job.stop)
-    whole, outcome = job.workers.share(schedule and (schedule.is_done, finish(schedule.state))) or (
-        True,
-        None,
+    whole, outcome = job.workers.share(
+        (schedule.is_done, finish(schedule.state)) if schedule else (True, None)
     )
     if not whole:
         job.checkpoint.save()
@@ -117,23 +76,18 @@ class IslandSchedule:
     def __init__(self, job: Job, stage: Stage) -> None:
         self.job, self.stage, self.settings = job, stage, job.settings
         stages, count = job.checkpoint.saved.stages, job.checkpoint.saved.island_count
-        stored = msgspec.to_builtins(stages.get(stage.name), builtin_types=(bytes,))
-        self.state: SavedStage[Any] = SavedStage([Colony() for _ in range(count)])
-        if stored:
-            self.state = msgspec.convert(stored, SavedStage[stage.kind])
-        stages[stage.name] = self.state
-        self.idle = set(range(count))
-        migrations = times(self.settings, _INTERVAL) if self.settings.preset.evolves else iter(())
-        self.migrations = set(
-            itertools.takewhile(lambda generation: generation < stage.generations, migrations)
-        )
+        self.state = stages[stage.name] = opened(stages.get(stage.name), self._plan(), stage.kind, count)
+        # Of the islands that have no trials out, only the stirred ones may have become able to go on.
+        self.idle, self.stirred = set(range(count)), set(range(count))
+        self._routes = functools.cache(self._routes_after)
 
     @property
     def is_done(self) -> bool:
         return all(colony.generation >= self.stage.generations for colony in self.state.colonies)
 
     def ready(self) -> Iterator[Trial]:
-        for number in sorted(self.idle):
+        stirred, self.stirred = sorted(self.stirred & self.idle), set()
+        for number in stirred:
             colony = self.state.colonies[number]
             if colony.generation < self.stage.generations and not self.job.stop and self._admit(number):
                 self.idle.remove(number)
@@ -150,14 +104,27 @@ class IslandSchedule:
             pairs = zip(trials, colony.members or trials, strict=True)
             colony.members = [trial if trial.loss <= old.loss else old for trial, old in pairs]
             colony.generation += 1
-            colony.curve.append(min(member.loss for member in colony.members))
             self._send(item.island)
             self.idle.add(item.island)
+            self.stirred.add(item.island)
         self.job.progress(
             stage.label, len(state.tried), len(state.colonies) * stage.members * stage.generations
         )
         if self.job.checkpoint.due:
             self.job.checkpoint.save()
+
+    def _plan(self) -> StagePlan:
+        stage, genes = self.stage, self.stage.space.genes if self.stage.space else []
+        migrations = times(self.settings, _INTERVAL) if self.settings.preset.evolves else iter(())
+        return StagePlan(
+            genes=[gene.name for gene in genes],
+            spreads=[gene.spread for gene in genes],
+            centre=stage.space and stage.space.centre,
+            folds=stage.folds,
+            members=stage.members,
+            generations=stage.generations,
+            migrations=list(itertools.takewhile(lambda when: when < stage.generations, migrations)),
+        )
 
     def _trials(self, number: int) -> list[Trial]:
         colony, settings, size = self.state.colonies[number], self.settings, self.stage.members
@@ -173,13 +140,17 @@ class IslandSchedule:
 
     def _drawn(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         """This island's share of one even draw for all of them. The very first member is the centre."""
-        size, space, generation = self.stage.members, self.stage.space, self.state.colonies[number].generation
+        size, space, colony = self.stage.members, self.stage.space, self.state.colonies[number]
         rates = np.tile(first_rates(self.settings), (size, 1))
         if space is None:
             return np.zeros((size, 0), int), rates
-        genes = space.drawn(size * len(self.state.colonies), self.job.stream("founders", generation))
-        genes[0] *= generation > 0
-        return genes[number * size :][:size], rates
+        genes = space.drawn(size * len(self.state.colonies), self.job.stream("founders", colony.generation))
+        own = genes[number * size :][:size]
+        if not colony.generation:
+            genes[0] = 0
+            for place, founder in enumerate(colony.founders):
+                own[place] = np.clip(founder, -LIMIT, LIMIT - 1)
+        return own, rates
 
     def _offspring(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         colony, settings = self.state.colonies[number], self.settings
@@ -195,41 +166,42 @@ class IslandSchedule:
         genes = trials.genes[:, :count] + rng.normal(0, _WOBBLE * STEP, (settings.members, count))
         return np.rint(genes).clip(-LIMIT, LIMIT - 1).astype(int), trials.rates
 
-    def _routes(self, generation: int) -> list[tuple[int, int]]:
-        return (
-            routes(self.settings, len(self.state.colonies), generation)
-            if generation in self.migrations
-            else []
-        )
+    def _routes_after(self, generation: int) -> np.ndarray:
+        """[route, end] islands: a source, and its destination."""
+        migrates = generation in self.state.plan.migrations
+        found = routes(self.settings, len(self.state.colonies), generation) if migrates else []
+        return np.array(found, int).reshape(-1, 2)
 
     def _send(self, number: int) -> None:
         colony, losses = self.state.colonies[number], _losses(self.state.colonies[number])
-        if destinations := [to for source, to in self._routes(colony.generation) if source == number]:
+        sources, ends = self._routes(colony.generation).T
+        if destinations := ends[sources == number].tolist():
             leaving = emigrants(
                 self.settings, losses, colony.loss_at_last_migration, number, colony.generation
             )
-            colony.loss_at_last_migration = float(losses.min())
             members = [colony.members[place] for place in leaving]
             self.state.under_way += [Migrants(colony.generation, number, to, members) for to in destinations]
+            self.stirred.update(destinations)
+        # The first interval's stagnation is measured from the founders.
+        if destinations or colony.generation == 1:
+            colony.loss_at_last_migration = float(losses.min())
 
     def _admit(self, number: int) -> bool:
-        """Let in this generation's migrants. It is false while some that must be waited for have yet to leave."""
-        state, colony = self.state, self.state.colonies[number]
-        expected = sum(to == number for _, to in self._routes(colony.generation))
-        if not expected or colony.migrated_at == colony.generation:
+        """Let in the migrants that are due. It is false while some that must be waited for have yet to leave."""
+        state, colony, waits = self.state, self.state.colonies[number], not self.settings.asynchronous
+        expected = np.count_nonzero(self._routes(colony.generation)[:, 1] == number)
+        if colony.migrated_at == colony.generation or (waits and not expected):
             return True
-        waits = not self.settings.asynchronous
-        due = [
-            m
-            for m in state.under_way
-            if m.destination == number and (m.generation == colony.generation or not waits)
-        ]
+
+        def is_due(party: Migrants[Any]) -> bool:
+            return party.destination == number and (party.generation == colony.generation or not waits)
+
+        due = list(filter(is_due, state.under_way))
         if waits and len(due) < expected:
             return False
-        state.under_way = [party for party in state.under_way if not any(party is own for own in due)]
-        arrivals = [
-            member for party in sorted(due, key=lambda party: party.source) for member in party.members
-        ]
+        state.under_way = list(itertools.filterfalse(is_due, state.under_way))
+        newest = {party.source: party.members for party in due if party.members}
+        arrivals = [member for source in sorted(newest) for member in newest[source]]
         places = displaced(self.settings, _losses(colony), number, colony.generation)
         for place, member in zip(places, sorted(arrivals, key=lambda member: member.loss), strict=False):
             colony.members[place] = member
