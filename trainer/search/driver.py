@@ -17,7 +17,8 @@ from ..fit.gradient import Scale
 from ..fit.lowering import Rounded, loss_on
 from ..fit.recipe import Recipe
 from ..job import Job
-from .islands import Member, SavedStage, Stage, Trial, evolved
+from .colonies import Member, SavedStage
+from .islands import Stage, Trial, evolved
 from .rows import SearchRows
 from .sizing import Sizing, size_range, sized
 from .space import STEP, Space, centre_of
@@ -86,10 +87,11 @@ class Search:
         fit, candidates = self._finalist(choice)
         score = choice.score and replace(choice.score, networks=[])
         choice = replace(choice, score=score, candidates=choice.candidates + candidates)
-        leader = Leader(choice, self.rows.encoder_for(choice.recipe), fit)
+        packed = msgpack.encode(Leader(choice, self.rows.encoder_for(choice.recipe), fit))
         if not self.job.cut_short:
-            saved.results[name], saved.stages = msgpack.encode(leader), {}
-        return leader
+            saved.results[name], saved.stages = packed, {}
+        # Decoding turns a 0 into 0.0, so a whole run must take the way of a resumed one.
+        return msgpack.decode(packed, type=Leader)
 
     def _choice(self, hint: Recipe | None) -> Choice:
         settings, validation, counts_luts = self.settings, self.validation, isinstance(self.budget, LutBudget)
@@ -142,6 +144,7 @@ class Search:
             space,
             settings.members,
             generations,
+            len(folds),
         )
         return evolved(self.job, stage, finish)
 
