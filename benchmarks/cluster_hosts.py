@@ -1,4 +1,4 @@
-"""What delay and one slow host cost the synchronous and asynchronous modes, on four hosts.
+"""What delay and one slow host cost the integer stage's synchronous and asynchronous modes, on four hosts.
 
 The hosts are network namespaces, joined by a bridge in a fifth that has no way out. It needs root, and
 Debian's iproute2, vde-switch and vde-wirefilter. Four hosts must fit on two cores without slowing one
@@ -97,7 +97,7 @@ def be_a_rank(data, generations, slow_hosts):
     from pisigma.trainer import PiSigmaClassifier
     from pisigma.trainer.cluster.mpi import joined
     from pisigma.trainer.evolution.archipelago import Archipelago
-    from pisigma.trainer.evolution.island import UnitEvolution
+    from pisigma.trainer.evolution.sparse import SparseEvolution
 
     x, test_x, y, test_y = thesis(data, "pendigits")
     PiSigmaClassifier(**OPTIONS, generations=20).fit(x, y)
@@ -111,7 +111,7 @@ def be_a_rank(data, generations, slow_hosts):
             trips.append(time.perf_counter() - began)
         workers.settle()
     advance, run, found = (
-        UnitEvolution.advance,
+        SparseEvolution.advance,
         Archipelago.run,
         {"trip": sorted(trips)[len(trips) // 2] * 1000},
     )
@@ -128,7 +128,7 @@ def be_a_rank(data, generations, slow_hosts):
         found["seconds"] = time.perf_counter() - began
         return outcome
 
-    UnitEvolution.advance, Archipelago.run = paced, timed
+    SparseEvolution.advance, Archipelago.run = paced, timed
     for slow in slow_hosts:
         for asynchronous in False, True:
             found |= {"slow": slow, "asynchronous": asynchronous}
