@@ -41,7 +41,8 @@ def found_gates(
         slopes[output, own] -= _SHRINKAGE * bends[output, own] * values[nodes]
         merits = values * tree.slopes
         for parent in np.flatnonzero(tree.gains[: 1 << depth]).tolist():
-            child = 2 * parent + int(merits[2 * parent + 1] > merits[2 * parent])
+            # A core without gates has only thresholds, which are on above their cut.
+            child = 2 * parent + int(depth == 1 or merits[2 * parent + 1] > merits[2 * parent])
             found.append((tree.gains[parent] / child.bit_length(), output, tree, child))
     best = sorted(found, key=lambda entry: -entry[0])[:count]
     gates = np.array([_path(rows, tree, node) for _, _, tree, node in best], np.int32) if best else NO_GATES
