@@ -32,6 +32,7 @@ from pisigma.hdl.lib.verilog import to_verilog
 from pisigma.hdl.options import CoreOptions
 from pisigma.model import Model, decide
 from pisigma.model.area import frozen_estimate
+from pisigma.model.summary import features_text, terms_text
 from pisigma.sim.verify import verify
 from pisigma.trainer import PiSigmaClassifier
 
@@ -43,7 +44,7 @@ BUDGETS = {
     "wine": [20, 29, 99, 207],
 }
 _MAX_PLACED_LUTS = 4000
-_TOY_SEARCH = {"orders": 1, "input_bits": 2, "jitter": 0, "generations": 2}
+_TOY_SEARCH = {"orders": 1, "input_bits": 2, "jitter": 0, "epochs": 5, "population": 3, "generations": 2}
 
 
 def load(given, name):
@@ -89,14 +90,15 @@ def trained(cache, name, split, budget, seed):
 
 def ours(cache, name, split, budget, seed):
     model, options = trained(cache, name, split, budget, seed), CoreOptions(frozen=True)
-    shape, columns = model.shape, [split[1][column].to_numpy(float) for column in model.encoder.names]
+    columns = [split[1][column].to_numpy(float) for column in model.encoder.names]
     classes = np.array(model.target.classes)[decide(model.network.scores(model.encoder.encode(columns)))]
     accuracy = 100 * float(np.mean(classes == split[3].astype(str).to_numpy()))
     verilog, estimate = Assembly(model, options).verilog, frozen_estimate(model.network)
     size = cached(cache, verilog, lambda: measure(verilog))
     wrong = cached(cache, f"sim {verilog}", lambda: verify(model, columns, options, seconds=None).mismatches)
-    orders = ",".join(map(str, shape.orders))
-    network = f"orders {orders}, {model.network.input_bits}-bit inputs, {len(shape.links)} links"
+    network = (
+        f"{terms_text(model.network)}; {features_text(model.network)}; {model.network.input_bits}-bit inputs"
+    )
     cells = [size[key] for key in ("luts", "flip_flops", "cells", "rams", "dsps")]
     print_row(name, budget, network, accuracy, estimate.luts, *cells, estimate.latency, size["fmax"], wrong)
     assert size["luts"] <= budget and not wrong

@@ -21,6 +21,7 @@ from pisigma.hdl.lib.synthesis import synthesise
 from pisigma.hdl.lib.verilog import to_verilog
 from pisigma.model import DenseNetwork, Encoder, Link, Model, Number, Shape, Target
 from pisigma.model.area import frozen_estimate, most_luts
+from pisigma.model.summary import features_text, terms_text
 
 ORDERS = (1,), (2,), (2,), (3,), (1, 2), (1, 2, 3), (2, 2, 2, 2), (1, 1, 2, 2, 3, 4)
 # Two banks of more would fit no iCE40's RAM.
@@ -64,10 +65,9 @@ def with_raw_columns(network, rng):
 
 
 def compare(network, core, estimate, options="", dsp=False):
-    shape, found = network.shape, synthesise(to_verilog(core), dsp=dsp)
+    found = synthesise(to_verilog(core), dsp=dsp)
     error = 100 * (estimate.luts / found.luts - 1)
-    inputs = f"{shape.inputs}+{len(shape.links)} x {shape.input_bits} bits"
-    name = f"{inputs}, {shape.outputs} x {shape.orders} {options}"
+    name = f"{features_text(network)} of {network.input_bits} bits; {terms_text(network)} {options}"
     others = f"{estimate.dsps} / {found.dsps}", f"{estimate.rams} / {found.rams}"
     print_row(name, network.nonzero_weights, estimate.luts, found.luts, error, *others)
     return abs(error), found.luts, (estimate.dsps, estimate.rams) == (found.dsps, found.rams)

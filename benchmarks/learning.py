@@ -150,7 +150,7 @@ def drift(given):
             pairs = (model.network, still), (model.network, moved), (network, moved), (calm, still)
             runs.append([*itertools.starmap(accuracy, pairs), seconds])
         before, lost, after, calm, seconds = np.mean(runs, axis=0)
-        terms, won = "+".join(map(str, model.shape.orders)), (after - lost) / (before - lost)
+        terms, won = "default" if orders == "auto" else orders[0], (after - lost) / (before - lost)
         figures = [f"{figure:.1f}" for figure in (before, lost, after)]
         print_row(
             name,

@@ -13,7 +13,7 @@ from ..trainer.data.prediction import predict, read_encoder
 
 
 @dataclass(frozen=True)
-class Score:
+class Scorecard:
     """A score with its trivial baseline and its weakest point, as `console.show` takes them.
 
     `recall` has a line for each class, to follow the `summary`. `brief` is the summary in one line.
@@ -25,7 +25,7 @@ class Score:
     brief: str
 
 
-def score(model: Model, data: Dataset, answers: np.ndarray | None = None) -> Score:
+def score(model: Model, data: Dataset, answers: np.ndarray | None = None) -> Scorecard:
     """`answers` are as `predict` gives them, and by default come from it."""
     assert data.labels is not None
     answers = predict(model, data) if answers is None else answers
@@ -40,10 +40,10 @@ def score(model: Model, data: Dataset, answers: np.ndarray | None = None) -> Sco
         ("Baseline", f"R² 0 and an RMS error of {spread:.4g}, by always answering the mean"),
         ("Largest error", f"{largest:.4g}"),
     ]
-    return Score(result, summary, [], f"R² {r2:.4f} (baseline 0, largest error {largest:.4g})")
+    return Scorecard(result, summary, [], f"R² {r2:.4f} (baseline 0, largest error {largest:.4g})")
 
 
-def _classification(model: Model, labels: Coded, predicted: np.ndarray) -> Score:
+def _classification(model: Model, labels: Coded, predicted: np.ndarray) -> Scorecard:
     right = labels.positions_in(model.target.classes) == predicted
     rows, (accuracy, low, high) = len(right), accuracy_with_interval(right)
     totals = np.bincount(labels.codes, minlength=len(labels.levels)).tolist()
@@ -74,7 +74,7 @@ def _classification(model: Model, labels: Coded, predicted: np.ndarray) -> Score
         ),
     ]
     brief = f"{accuracy:.2%} (baseline {most / rows:.2%}, weakest recall {found / its_rows:.1%})"
-    return Score(result, summary, recall, brief)
+    return Scorecard(result, summary, recall, brief)
 
 
 def surprise_lines(model: Model, data: Dataset) -> list[str]:

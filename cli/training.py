@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from ..hdl.flashable.layout import CoreLayout
 from ..model import InputError, Model
 from ..model.area import frozen_estimate
-from ..model.program import Capacity, Fill, Program
+from ..model.program import Capacity, Fill
+from ..model.summary import features_text, network_counts, terms_text, weights_text
 from ..support.files import beside, check_output
 from ..support.wording import counted
 from ..trainer.cluster.stopping import Stop
@@ -102,37 +104,35 @@ def train_and_save(
         say(f"Stopped early; this is the best model so far.{kept}{resume}")
     for line in surprise_lines(model, tables.test):
         say(f"In the {tables.scored_on}: {line}")
-    scored, shape = score(model, tables.test), model.shape
-    network, steps = model.network, Program(model.network, settings=Capacity.of(model.network).settings).steps
-    dealt = tables.split.describe(tables.source.data)
+    scored, network = score(model, tables.test), model.network
+    layout, dealt = CoreLayout(model), tables.split.describe(tables.source.data)
+    steps, operands = layout.program.steps, len(layout.program.operands)
     result = scored.result | {
         "scored_on": tables.scored_on,
         "split": dealt,
         "evaluations": model.history.evaluations,
-        "orders": list(shape.orders),
-        "weights": shape.weights,
-        "nonzero_weights": network.nonzero_weights,
+        **network_counts(network),
         "steps": steps,
-        "weight_bytes": shape.weight_bytes,
+        "operands": operands,
+        "cycles_per_row": 1 if settings.max_luts or folder else layout.cycles_per_row,
         "stopped_early": cut_short,
         "model": str(path),
     }
-    (heading, text), orders = scored.summary[0], ",".join(map(str, shape.orders))
-    read, zeros = len(network.read_inputs), shape.weights - network.nonzero_weights
+    (heading, text), read = scored.summary[0], len(network.read_inputs)
     inputs = f"{read:,} of " * (read < network.inputs) + counted(network.inputs, "input")
     summary = [
         (heading, f"{text}, {tables.scored_on}"),
         *scored.summary[1:],
         ("Split", dealt),
         *[("Encoding", "; ".join(model.history.encoding))] * bool(model.history.encoding),
-        ("Network", f"orders {orders} on {inputs} and {counted(len(shape.links), 'link')}"),
-        (
-            "Weights",
-            f"{network.nonzero_weights:,} of {shape.weight_bits} bits, and {zeros:,} zeros that cost nothing",
-        ),
+        ("Features", f"{features_text(network)}, from {inputs}"),
+        ("Terms", terms_text(network)),
+        ("Weights", weights_text(network)),
         (
             "Program",
-            counted(steps, "step") + (f", in a core with room for {job.room.steps:,}" if job.room else ""),
+            f"{counted(steps, 'step')} and {counted(operands, 'operand')}, "
+            f"or {counted(layout.cycles_per_row, 'cycle')} a row on one lane"
+            + (f"; the core has room for {job.room.description}" if job.room else ""),
         ),
     ]
     if settings.max_luts or folder:

@@ -80,6 +80,11 @@ class Arithmetic(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         require_between("product_bits", self.product_bits, self.unit_bits, DSP_BITS)
 
     @property
+    def narrow_unit_bits(self) -> int:
+        """The width at which a unit saturates at the fixed point's 1.0, as a searched classifier's may."""
+        return max(self.product_shift + 1, 2)
+
+    @property
     def one(self) -> int:
         return input_one(self.feature_bits)
 

@@ -15,7 +15,11 @@ Figure = Annotated[float, Meta(ge=-1e100, le=1e100)]
 
 
 class Attempt(Struct, frozen=True, forbid_unknown_fields=True):
-    """A shape that the search tried. `score` is its validation accuracy, or R² for regression."""
+    """A candidate that the search tried.
+
+    `orders` are those of its output with the most terms, and `links` counts its thresholds and gates. `score`
+    is its validation accuracy, or R² for regression.
+    """
 
     orders: tuple[Size, ...]
     links: Count
@@ -27,9 +31,9 @@ class Attempt(Struct, frozen=True, forbid_unknown_fields=True):
 class History(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """The record of a model's training.
 
-    `settings` were given, and `chosen` are the options that give the same recipe without a search. `curves`
-    has each island's best loss for each row, at the `generations` listed. `encoding` says where that is
-    not the usual one.
+    `settings` were given, and `chosen` are the options that come nearest to the recipe without a search.
+    `curves` has each island's best loss for each row, at the `generations` listed. `encoding` says where that
+    is not the usual one. The last of the `attempts` is the chosen one.
     """
 
     settings: dict[str, Setting] = {}

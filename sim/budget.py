@@ -26,7 +26,7 @@ _MOST_RELOADED_WORDS = 50_000
 
 
 @dataclass(frozen=True)
-class Budget:
+class SimulationBudget:
     """The size of a simulation. After `quiet_seconds` with no answer, the simulator is stuck."""
 
     simulator: Simulator

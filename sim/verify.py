@@ -20,7 +20,7 @@ from ..model.program import Capacity, Program
 from ..support.files import write_atomically
 from ..support.progress import Progress, silent
 from .bench_setup import RECORD_FILE, SETUP_FILE, Beats, BenchSetup, Reload
-from .budget import Budget
+from .budget import SimulationBudget
 from .simulators import BuildError, Simulation, Simulator
 
 _TIMED_ROWS = 3
@@ -98,7 +98,7 @@ def verify_assembly(
     if assembly.raw:
         # Rows that the sample leaves out must fit the port too.
         assembly.raw.check(columns)
-    budget = Budget.of(assembly, source, len(columns[0]), seconds, simulator, waves is not None)
+    budget = SimulationBudget.of(assembly, source, len(columns[0]), seconds, simulator, waves is not None)
     chosen = np.linspace(0, len(columns[0]) - 1, budget.rows).round().astype(int)
     table = assembly.table_rows([column[chosen] for column in columns])
     setup, cases = _plan(
@@ -147,7 +147,7 @@ def _cases(assembly: Assembly, network: Network, rows: Stimulus, names: Sequence
 
 
 def _plan(
-    assembly: Assembly, budget: Budget, table: list[_Case], load: bool
+    assembly: Assembly, budget: SimulationBudget, table: list[_Case], load: bool
 ) -> tuple[BenchSetup, list[_Case]]:
     """The bench's setup, and the cases in the order of their answers."""
     core, network, layout = (

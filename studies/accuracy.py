@@ -34,7 +34,10 @@ class ScoredRun(NamedTuple):
 def scored(split: TrainTest, seed: int, **options: Any) -> ScoredRun:
     model = fit(split.training, seed, **options)
     return ScoredRun(
-        accuracy(model, split.test), accuracy(model, split.training), model.shape.weights, model.history
+        accuracy(model, split.test),
+        accuracy(model, split.training),
+        model.network.nonzero_weights,
+        model.history,
     )
 
 
@@ -108,7 +111,7 @@ def _compare(
     protocol = (
         f"The thesis method has {experiment.runs:,} runs of up to {GENERATIONS:,} generations, with "
         "NP = 40 on each island and phi = 0.05 on a ring; those sizes are our choice. Our default has "
-        f"{default_runs.runs:,}, and chooses its shape by validation within the training rows."
+        f"{default_runs.runs:,}, and chooses its terms, gates and size within the training rows."
     )
     plots = {name: lambda: spreads(tables), f"{name}-curves": lambda: _curves(curves)}
     return Findings([protocol, *notes], tables, plots)

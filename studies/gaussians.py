@@ -61,7 +61,7 @@ def study(experiment: Experiment) -> Findings:
         "Bayes rule 81.51. Ours is scikit-learn's, with the same eta = 0.1 and momentum 0.5, but with "
         f"cross-entropy, one output and {baselines.CHAPTER_UPDATES:,} batches of "
         f"{baselines.CHAPTER_BATCH} points.",
-        "Our default chooses its own shape. The thesis method is given the one that can draw a circle.",
+        "Our default chooses its own terms. The thesis method is given those that can draw a circle.",
     ]
     shown = found[_TRAINING_ROWS[0]]
     plots = {
@@ -97,7 +97,7 @@ def _ours(rows: int, seed: int, **options: Any) -> _BoundaryRun:
     training, test = synthetic.two_gaussians(seed, rows)
     model = fit(training, seed, **options)
     regions = predictions(model, synthetic.table(_GRID, np.ones(len(_GRID)))) > 0
-    return _BoundaryRun(accuracy(model, test), model.shape.weights, regions, model.history)
+    return _BoundaryRun(accuracy(model, test), model.network.nonzero_weights, regions, model.history)
 
 
 def _perceptron(rows: int, seed: int) -> _BoundaryRun:

@@ -54,9 +54,9 @@ def study(experiment: Experiment) -> Findings:
         f"{_GAUSSIAN_ROWS:,} training points of the two Gaussians, 169 of MONK 2's robots, and 70% of "
         "scikit-learn's breast cancer table. The source texts describe these networks; the tables and "
         "sizes are our choice.",
-        "Pi-Sigma, ridge and functional-link networks have 6-bit weights, and run in hardware. The ridge "
-        "network grows while validation improves, and the functional-link one is linear in the inputs and "
-        f"up to {_LINKS} thresholds on them.",
+        "Pi-Sigma, ridge and functional-link networks have 6-bit weights, and run in hardware. Their zeros "
+        "are not counted. Validation chooses how far the ridge network grows, and the functional-link one is "
+        f"linear in the inputs and up to {_LINKS} thresholds on them.",
         "The last three are software baselines with float weights and fixed settings: "
         f"{baselines.PRODUCT_UNITS} product units, and {baselines.HIDDEN_UNITS} hidden units in the "
         "perceptron.",

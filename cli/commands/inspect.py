@@ -28,10 +28,9 @@ def command(model_file: str, lanes: int, dsp: bool, raw_inputs: bool, frozen: bo
     """
     from ...hdl.flashable.area import flashable_estimate
     from ...hdl.options import CoreOptions
-    from ...model import Model, Threshold
+    from ...model import Model
     from ...model.area import frozen_estimate
-    from ...model.dense import aligned_terms
-    from ...model.summary import feature_counts, features_text, terms_text
+    from ...model.summary import features_text, network_counts, terms_text, weights_text
     from ...support.wording import counted, listed
 
     model = Model.load(model_file)
@@ -47,16 +46,10 @@ def command(model_file: str, lanes: int, dsp: bool, raw_inputs: bool, frozen: bo
         "columns": model.encoder.names,
         "inputs": network.inputs,
         "input_bits": network.input_bits,
-        "links": sum(isinstance(feature, Threshold) for feature in network.features),
-        "features": feature_counts(network),
-        "orders": [order for order, _ in aligned_terms(network)[0]],
+        **network_counts(network),
         "terms": [
             [{"order": len(term.units), "shift": term.shift} for term in terms] for terms in network.outputs
         ],
-        "weights": network.nonzero_weights,
-        "nonzero_weights": network.nonzero_weights,
-        "weight_bits": network.arithmetic.weight_bits,
-        "weight_bytes": -(-network.nonzero_weights * network.arithmetic.weight_bits // 8),
         "steps": layout.program.steps,
         "operands": len(layout.program.operands),
         "capacity": layout.capacity.size._asdict(),
@@ -72,7 +65,7 @@ def command(model_file: str, lanes: int, dsp: bool, raw_inputs: bool, frozen: bo
         ("Inputs", f"{network.inputs:,} of {counted(network.input_bits, 'bit')}"),
         ("Features", features_text(network)),
         ("Terms", terms_text(network)),
-        ("Weights", f"{network.nonzero_weights:,} not zero, of {network.arithmetic.weight_bits} bits"),
+        ("Weights", weights_text(network)),
         ("Flashable", _described(cores["flashable"]) + options),
         ("Capacity", layout.capacity_text),
         ("Frozen", _described(cores["frozen"]) + " (without the scaling)" * raw_inputs),

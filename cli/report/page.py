@@ -30,9 +30,9 @@ from .training import (
     as_options,
     chosen_attempt,
     learning_curves,
+    listed_attempts,
     orders_text,
     remembered_command,
-    shapes_tried,
 )
 
 
@@ -76,8 +76,8 @@ def report_html(
             flattered=test is not None and training is test,
             surprises=[] if test is None else surprise_lines(model, test),
             curves=learning_curves(model.history),
-            tried=shapes_tried(model.history),
-            chosen=chosen_attempt(model),
+            tried=listed_attempts(model.history),
+            chosen=chosen_attempt(model.history),
             area=accuracy_against_area(model, quality.results if quality else [], frozen_luts),
             diagram=diagram(model),
             weights=weights,

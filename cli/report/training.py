@@ -1,4 +1,4 @@
-"""The report's section on training: the islands' curves, the shapes tried and the options."""
+"""The report's section on training: the islands' curves, the search's front and the options."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -42,38 +42,45 @@ def learning_curves(history: History) -> Figure | None:
     return figure
 
 
-def shapes_tried(history: History) -> list[Attempt]:
-    """Each shape's best attempt, the smallest shape first."""
-    by_score = sorted(history.attempts, key=lambda attempt: attempt.score)
-    best = {(attempt.weights, attempt.orders, attempt.links): attempt for attempt in by_score}
-    return [best[shape] for shape in sorted(best)]
+def front_of(history: History) -> list[Attempt]:
+    """The attempts that validated better than every smaller one, the smallest first."""
+    front: list[Attempt] = []
+    for attempt in sorted(history.attempts, key=lambda attempt: (attempt.weights, -attempt.score)):
+        if not front or attempt.score > front[-1].score:
+            front.append(attempt)
+    return front
+
+
+def chosen_attempt(history: History) -> Attempt | None:
+    """The last one, unless the options that the file gives as chosen contradict it."""
+    if not history.attempts:
+        return None
+    last = history.attempts[-1]
+    own = {"orders": (",".join(map(str, last.orders)), "ridge"), "decay": (last.decay,)}
+    agrees = all(history.chosen[name] in values for name, values in own.items() if name in history.chosen)
+    return last if agrees else None
+
+
+def listed_attempts(history: History) -> list[Attempt]:
+    """The front, with the chosen attempt in its place."""
+    attempts = dict.fromkeys([*front_of(history), *filter(None, [chosen_attempt(history)])])
+    return sorted(attempts, key=lambda attempt: attempt.weights)
 
 
 def accuracy_against_area(model: Model, results: Sequence[Result], luts: int) -> Figure | None:
     """`results` are the model's and the baselines', and `luts` the estimate of its frozen core."""
-    tried = shapes_tried(model.history)
+    tried = model.history.attempts
     if not tried and not results:
         return None
     figure, axes = plot(height=3.4)
-    points = [(attempt.weights, attempt.score) for attempt in tried]
-    front: list[tuple[float, float]] = []
-    for point in sorted(points, key=lambda point: (point[0], -point[1])):
-        if not front or point[1] > front[-1][1]:
-            front.append(point)
-    if points:
-        axes.plot(
-            *zip(*points, strict=True), "o", color=GREY, markersize=4, label="a shape, on validation rows"
+    if tried:
+        every, front = (
+            ([one.weights for one in own], [one.score for one in own])
+            for own in (tried, front_of(model.history))
         )
-        axes.plot(
-            *zip(*front, strict=True),
-            "o-",
-            color=BLUE,
-            markersize=5,
-            drawstyle="steps-post",
-            label="best for its size",
-        )
-    # Shapes were compared before any weight became zero, so this model's zeros count too.
-    own = model.shape.weights
+        axes.plot(*every, "o", color=GREY, markersize=4, label="a candidate, on validation rows")
+        axes.plot(*front, "o-", color=BLUE, markersize=5, drawstyle="steps-post", label="best for its size")
+    own = max(model.network.nonzero_weights, 1)
     axes.axvline(own, color=ORANGE, linewidth=1, linestyle=":", label="this model's size")
     if results:
         axes.plot(
@@ -81,8 +88,8 @@ def accuracy_against_area(model: Model, results: Sequence[Result], luts: int) ->
         )
     if results[1:]:
         axes.axhline(results[1].value, color=GREY, linewidth=1, linestyle="--", label="linear baseline")
-    sizes = [own, *(size for size, _ in points)]
-    axes.set(xlim=(min(sizes) / 1.5, max(sizes) * 1.5), xlabel="weights in the shape, zeros included")
+    sizes = [own, *(attempt.weights for attempt in tried)]
+    axes.set(xlim=(min(sizes) / 1.5, max(sizes) * 1.5), xlabel="weights")
     axes.set(ylabel="accuracy" if model.task.classifies else "R²")
     log_axis(axes, "x")
     if model.task.classifies:
@@ -107,12 +114,3 @@ def as_options(settings: Mapping[str, Setting]) -> list[str]:
     for name, value in settings.items():
         words += ["--" + name.replace("_", "-"), *([] if value is True else [str(value)])]
     return words
-
-
-def chosen_attempt(model: Model) -> Attempt | None:
-    chosen = model.history.chosen
-    wanted = chosen.get("links"), chosen.get("max_weights")
-    tried = shapes_tried(model.history)
-    alike = [one for one in tried if (one.links, one.weights) == wanted]
-    # Residual terms and pruning change a model's orders after the search.
-    return next((one for one in alike if one.orders == model.shape.orders), alike[0] if alike else None)

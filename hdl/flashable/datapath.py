@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...model.arithmetic import DSP_BITS
 from ...model.program import ImageFormat, Kind
-from ...model.program.steps import KIND_BITS, SETTING_BITS, SETTINGS
+from ...model.program.steps import KIND_BITS, SETTING_BITS, SETTINGS, SIGN_AND_WIDTH
 from ..lib.arithmetic import (
     counter,
     delayed,
@@ -25,14 +25,18 @@ from .bit_serial import fold_bit_serially
 from .schedule import TREE_LEVELS, Schedule
 
 
-class Formats(NamedTuple):
-    """The `SETTINGS`, as registers or as constants. A `top` is the position of a sign bit."""
+class HeldFormats(NamedTuple):
+    """The `SETTINGS`, as registers or as constants. A `top` is the position of a sign bit.
+
+    In a core that takes units of two widths, `narrow_units` is the smaller and the register that chooses it.
+    """
 
     unit_shift: Any
     unit_top: Any
     product_shift: Any
     product_top: Any
     keeps_sign: Any
+    narrow_units: tuple[int, Value] | None = None
 
 
 class Datapath(wiring.Component):
@@ -102,21 +106,34 @@ class Datapath(wiring.Component):
         ]
         return issue
 
-    def _hold_formats(self, m: Module, sets: Value) -> Formats:
+    def _hold_formats(self, m: Module, sets: Value) -> HeldFormats:
         """Every row of a program sets the same values, so no unit that is still on its way sees a change."""
         capacity, payload = self.schedule.capacity, self.word[0].operand
-        formats: dict[str, Any] = {}
-        if arithmetic := capacity.arithmetic:
-            tops = arithmetic.unit_bits - 1, arithmetic.product_bits - 1
-            formats = Formats(
-                arithmetic.unit_shift, tops[0], arithmetic.product_shift, tops[1], False
-            )._asdict()
-        for name in capacity.settings:
-            formats[name] = register(1 if name == "keeps_sign" else SETTING_BITS, name)
-            chosen = payload[SETTING_BITS:][:3] == SETTINGS.index(name) if len(capacity.settings) > 1 else 1
+
+        def held(name: str, value: Value, chosen: Value | int = 1) -> Signal:
+            setting = register(len(value), name)
             with m.If(sets & chosen):
-                m.d.sync += formats[name].eq(payload)
-        return Formats(**formats)
+                m.d.sync += setting.eq(value)
+            return setting
+
+        if not (arithmetic := capacity.arithmetic):
+            widths = (1 if name == "keeps_sign" else SETTING_BITS for name in SETTINGS)
+            return HeldFormats(
+                *(
+                    held(name, payload[:bits], payload[SETTING_BITS:][:3] == number)
+                    for number, (name, bits) in enumerate(zip(SETTINGS, widths, strict=True))
+                )
+            )
+        return HeldFormats(
+            arithmetic.unit_shift,
+            arithmetic.unit_bits - 1,
+            arithmetic.product_shift,
+            arithmetic.product_bits - 1,
+            capacity.classes == 2 and held("keeps_sign", payload[0]),
+            (arithmetic.narrow_unit_bits, held("has_narrow_units", payload[1]))
+            if SIGN_AND_WIDTH in capacity.settings
+            else None,
+        )
 
     def _sum(self, m: Module, issue: Value, kind: Value) -> tuple[Signal, Value]:
         """A unit's sum, and the kind of the step that went into it in the last cycle."""
@@ -161,7 +178,9 @@ class Datapath(wiring.Component):
     def _narrow_unit(self, m: Module, total: Value, kind: Value) -> tuple[Signal, Value]:
         formats, arithmetic = self._formats, self.schedule.capacity.arithmetic
         if arithmetic:
-            value = narrow(total, arithmetic.unit_shift, arithmetic.unit_bits, formats.keeps_sign)
+            value = narrow(
+                total, arithmetic.unit_shift, arithmetic.unit_bits, formats.keeps_sign, formats.narrow_units
+            )
         else:
             value = narrow_by_registers(
                 m, "sum", total, _ends_unit(kind), formats.unit_shift, formats.unit_top, formats.keeps_sign

@@ -45,9 +45,21 @@ def saturate(value: Value, bits: int) -> Value:
     return Mux(spill.all() | ~spill.any(), value[:bits], Cat((~sign).replicate(bits - 1), sign)).as_signed()
 
 
-def narrow(value: Value, shift: int, bits: int, keeps_sign: Value | bool) -> Value:
-    """The reference's `narrow`, with a shift and a width that are built in."""
-    narrowed = saturate(value.shift_right(shift), bits)
+def saturate_to_either(value: Value, bits: int, fewer_bits: int, takes_fewer: Value) -> Value:
+    """A signed `value`, clipped to `bits` signed bits, or while `takes_fewer` to `fewer_bits`."""
+    sign = value[-1]
+    value = Cat(value, sign.replicate(max(bits - len(value), 0)))
+    spills, spills_fewer = (Cat(bit ^ sign for bit in value[top - 1 :]).any() for top in (bits, fewer_bits))
+    limit = Cat((~sign).replicate(fewer_bits - 1), (sign == takes_fewer).replicate(bits - fewer_bits), sign)
+    return Mux(spills | takes_fewer & spills_fewer, limit, value[:bits]).as_signed()
+
+
+def narrow(
+    value: Value, shift: int, bits: int, keeps_sign: Value | bool, fewer: tuple[int, Value] | None = None
+) -> Value:
+    """The reference's `narrow`, with a built-in shift and width. `fewer` is a second width and its switch."""
+    shifted = value.shift_right(shift)
+    narrowed = saturate_to_either(shifted, bits, *fewer) if fewer else saturate(shifted, bits)
     if keeps_sign is not False and shift:
         return narrowed | (keeps_sign & value[:shift].any() & ~value[shift:].any())
     return narrowed

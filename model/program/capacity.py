@@ -14,7 +14,7 @@ from ..core_size import CoreSize
 from ..features import Gate, Threshold
 from ..network import Network
 from ..raw import RawPort
-from .steps import SETTINGS, Fill, Program
+from .steps import SETTINGS, SIGN_AND_WIDTH, Fill, Program
 
 CHECK_WORDS = 2
 FEWEST_OPERANDS = 128
@@ -72,7 +72,8 @@ class Capacity:
     Any shape of network fits within them. A core that is written for one design also has its number of
     `inputs`, its classes and its `arithmetic` built in, and may have a `scaler`. Without those, as on a
     board, it takes any number of inputs, up to so many `classes`, and any arithmetic within the widths.
-    Only a core with `gates` takes a model that has some.
+    Only a core with `gates` takes a model that has some. With the standard shifts, such a core also takes
+    classifiers with units of either width.
     """
 
     steps: int
@@ -113,10 +114,12 @@ class Capacity:
         """The room in the RAM blocks that `network` needs anyway, or that so many steps and operands do.
 
         A learner also gets room for a model that is learnt from scratch, if twice the steps hold it.
-        Unless `gates` says, the core has them if room is asked for or the network has thresholds.
+        Unless `gates` says, the core has them if room is asked for or the network has thresholds. One with
+        `raw` inputs always has, since it is meant for models that were trained with no regard to it.
         """
         if gates is None:
             gates = bool(steps or operands) or any(isinstance(f, Threshold | Gate) for f in network.features)
+        gates = gates or raw is not None or Program(network, fill=fill).needs_gates
         own = cls._filling_blocks(network, lanes, raw, fill, steps, operands, gates)
         dense = len(network.features) * sum(1 for _ in network.units)
         if fill == "biases" and dense <= 2 * own.steps:
@@ -126,7 +129,8 @@ class Capacity:
     @classmethod
     def asked(cls, text: str, network: Network, lanes: int, raw: RawPort | None, fill: Fill) -> Self:
         """The room that `--capacity text` asks for, in a core for `network`."""
-        program = Program(network, lanes, _settings(network.arithmetic, network.classes), fill)
+        settings = _settings(_built_in(network, True), network.classes, True)
+        program = Program(network, lanes, settings, fill)
         return cls.of(
             network, lanes, raw, fill, *asked_capacity(text, program.steps, len(program.operands)), True
         )
@@ -142,7 +146,8 @@ class Capacity:
         operands: int,
         gates: bool,
     ) -> Self:
-        program = Program(network, lanes, _settings(network.arithmetic, network.classes), fill)
+        arithmetic = _built_in(network, gates)
+        program = Program(network, lanes, _settings(arithmetic, network.classes, gates), fill)
         words = max(len(program.words), -(-steps // lanes)) + check_rows(lanes)
         depth = (
             max(power_of_two(words), _SHALLOWEST_BANK)
@@ -157,9 +162,9 @@ class Capacity:
             weight_bits=network.arithmetic.weight_bits,
             terms=max(power_of_two(max(map(len, network.outputs))), _FEWEST_TERMS),
             inputs=network.inputs,
-            arithmetic=replace(network.arithmetic, keeps_sign=False),
+            arithmetic=arithmetic,
             scaler=raw and Scaler.of(network, raw),
-            gates=gates or program.needs_gates,
+            gates=gates,
         )
 
     @property
@@ -170,7 +175,7 @@ class Capacity:
     @property
     def settings(self) -> tuple[str, ...]:
         """The number formats that are registers, which each program sets."""
-        return _settings(self.arithmetic, self.classes)
+        return _settings(self.arithmetic, self.classes, self.gates)
 
     @property
     def feature_bits(self) -> int:
@@ -261,7 +266,9 @@ class Capacity:
         }
         found = asdict(arithmetic) | {"inputs": network.inputs, "classes": network.classes}
         found["input_bits"] = raw.input_bits if raw else network.input_bits
-        free = {"weight_bits", *self.settings}
+        free = {"weight_bits", "keeps_sign"}
+        if SIGN_AND_WIDTH in self.settings and arithmetic.unit_bits == self.arithmetic.narrow_unit_bits:
+            free.add("unit_bits")
         others = [
             f"{name} = {found[name]}, not {value}"
             for name, value in own.items()
@@ -296,8 +303,24 @@ def _operands_for(program: Program) -> int:
     return max(len(program.operands), program.longest_unit)
 
 
-def _settings(arithmetic: Arithmetic | None, classes: int) -> tuple[str, ...]:
-    return SETTINGS if arithmetic is None else ("keeps_sign",) * (classes == 2)
+def _built_in(network: Network, gates: bool) -> Arithmetic:
+    """The arithmetic of a core for `network`. One that takes units of two widths is built for the wider."""
+    own = replace(network.arithmetic, keeps_sign=False)
+    wide = Arithmetic.standard(own.weight_bits, own.feature_bits)
+    is_narrowed = own == replace(wide, unit_bits=wide.narrow_unit_bits)
+    return wide if gates and network.classes and is_narrowed else own
+
+
+def _settings(arithmetic: Arithmetic | None, classes: int, gates: bool) -> tuple[str, ...]:
+    if arithmetic is None:
+        return SETTINGS
+    if (
+        gates
+        and classes
+        and arithmetic == Arithmetic.standard(arithmetic.weight_bits, arithmetic.feature_bits)
+    ):
+        return (SIGN_AND_WIDTH,)
+    return ("keeps_sign",) * (classes == 2)
 
 
 def check_rows(lanes: int) -> int:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from ..arithmetic import DSP_BITS
 from ..network import Network, Term
 from .operands import Check, laid_out, lowered
 
@@ -18,6 +19,8 @@ NO_OPERAND = -1
 SETTING_BITS = 4
 # The number formats that a `SET` step can change, by the number above the value in its operand.
 SETTINGS = "unit_shift", "unit_top", "product_shift", "product_top", "keeps_sign"
+# The one setting of a core that takes units of two widths: `keeps_sign`, then whether they are narrow.
+SIGN_AND_WIDTH = "sign_and_width"
 
 
 class Kind(IntEnum):
@@ -51,7 +54,7 @@ class Step(NamedTuple):
 
 
 class Program:
-    """A network's steps for so many `lanes`. It starts by setting those of the `SETTINGS` that are named.
+    """A network's steps for so many `lanes`. It starts with a step for each of the `settings`.
 
     The lanes take a word of steps in each cycle. A unit's steps may start in the word that ends the unit
     before it, but no word ends two.
@@ -149,8 +152,11 @@ class Program:
         arithmetic = self.network.arithmetic
         tops = {"unit_top": arithmetic.unit_bits - 1, "product_top": arithmetic.product_bits - 1}
         for name in self._settings:
-            value = tops[name] if name in tops else int(getattr(arithmetic, name))
-            yield Step(SETTINGS.index(name) << SETTING_BITS | value, kind=Kind.SET)
+            if name == SIGN_AND_WIDTH:
+                yield Step(arithmetic.keeps_sign | (arithmetic.unit_bits < DSP_BITS) << 1, kind=Kind.SET)
+            else:
+                value = tops[name] if name in tops else int(getattr(arithmetic, name))
+                yield Step(SETTINGS.index(name) << SETTING_BITS | value, kind=Kind.SET)
         for output in range(len(self._terms)):
             steps = self._steps_of(output)
             yield from steps[:-1]

@@ -44,10 +44,15 @@ def test_regression_is_verified_too(tmp_path):
 def test_the_command_line_and_the_estimator_give_one_model(tmp_path):
     x, y = load_wine(return_X_y=True)
     table, path = write_table(tmp_path / "wine.csv", x, y), tmp_path / "model.json"
-    result = pisigma_json("train", table, "--test", table, "--orders", 2, "--seed", 5, "-o", path)
-    fitted = PiSigmaClassifier(orders=(2,), random_state=5).fit(x, y)
-    assert Model.load(path) == fitted.model_
+    result = pisigma_json(
+        "train", table, "--test", table, "--effort", 2, "--epochs", 5, "--seed", 5, "-o", path
+    )
+    fitted = PiSigmaClassifier(effort=2, epochs=5, random_state=5).fit(x, y)
+    assert Model.load(path) == fitted.model_ and Model.load(path).history.settings["effort"] == 2
     assert result["evaluations"] == fitted.n_evaluations_
+    described = pisigma_json("inspect", path)
+    shared = "features", "links", "orders", "weights", "weight_bytes", "steps", "operands", "cycles_per_row"
+    assert [result[key] for key in shared] == [described[key] for key in shared]
 
 
 def test_test_rows_never_change_the_model(tmp_path):
@@ -58,18 +63,14 @@ def test_test_rows_never_change_the_model(tmp_path):
     assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
 
 
-def test_the_recorded_recipe_gives_the_same_network_without_a_search(tmp_path):
+def test_the_recorded_recipe_trains_without_a_search(tmp_path):
     first, second = tmp_path / "first.json", tmp_path / "second.json"
-    pisigma("train", "iris", "--orders", 2, "-o", first)
+    pisigma("train", "iris", "--epochs", 100, "--islands", 1, "-o", first)
     chosen = json.loads(first.read_text())["history"]["chosen"]
-    pisigma(
-        "train",
-        "iris",
-        *(f"--{name.replace('_', '-')}={value}" for name, value in chosen.items()),
-        "-o",
-        second,
-    )
-    assert Model.load(first) == Model.load(second) and not Model.load(second).history.attempts
+    options = (f"--{name.replace('_', '-')}={value}" for name, value in chosen.items())
+    result = pisigma_json("train", "iris", *options, "-o", second)
+    assert result["accuracy"] > 0.85 and result["weights"] <= chosen["max_weights"]
+    assert not Model.load(second).history.attempts
 
 
 @pytest.mark.parametrize(
@@ -80,6 +81,7 @@ def test_the_recorded_recipe_gives_the_same_network_without_a_search(tmp_path):
         (["train", "iris", "--orders", "99"], "order must be from 1 to 16"),
         (["train", "iris", "--weight-bits", "1"], "from 2 to 8"),
         (["train", "iris", "--population", "2"], "population"),
+        (["train", "iris", "--effort", "0"], "effort must be from 1"),
         (["train", "iris", "--holdout", "nan"], "--holdout must be"),
         (["train", "iris", "-o", "."], "folder"),
         (["train", "table.csv", "-o", "table.csv"], "input"),
@@ -111,7 +113,7 @@ def test_a_network_too_large_for_the_board_is_refused_before_training(tmp_path):
 
 def test_training_goes_on_with_standard_error_closed(tmp_path):
     result = pisigma_json("train", "iris", *QUICK, "--out", tmp_path / "m", preexec_fn=lambda: os.close(2))
-    assert result["weights"] == Model.load(tmp_path / "m").shape.weights
+    assert result["weights"] == Model.load(tmp_path / "m").network.nonzero_weights
 
 
 def test_a_failed_run_leaves_the_earlier_files_as_one_set(tmp_path):

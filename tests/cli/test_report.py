@@ -99,7 +99,20 @@ def percent(cell):
 
 def test_the_command_reports_the_score_that_evaluate_gives(tmp_path):
     folder = tmp_path / "my folder"
-    options = "--label", "target", "--orders", "1,2", "--seed", 3, "--jitter", 0.0
+    options = (
+        "--label",
+        "target",
+        "--orders",
+        "1,2",
+        "--seed",
+        3,
+        "--jitter",
+        0.0,
+        "--epochs",
+        30,
+        "--islands",
+        3,
+    )
     pisigma("train", "iris", *options, "-o", folder / "model.json")
     result = pisigma_json("report", "model.json", "iris", cwd=folder)
     html = (folder / result["report"]).read_text()
@@ -113,7 +126,7 @@ def test_the_command_reports_the_score_that_evaluate_gives(tmp_path):
         "Diagram of the network",
         "Map of the weights",
     } == set(page.figures)
-    assert "island 4" in page.drawn
+    assert "island 3" in page.drawn
     assert "No physical board" in page.text and "Nothing was simulated" in page.text
 
     shown = shlex.split(next(words for words in page.words if words.startswith("pisigma train")))
@@ -181,7 +194,24 @@ def test_the_report_shows_the_sparse_model_as_it_is():
     assert [page.row(name) for name in ("low", "mid", "top")] == [["1 + 2/8", "5"], ["1", "1"], ["3/2", "3"]]
     assert {"after - before ≥ 1.5", "size ≥ 48", "after missing", "log size", "/8"} <= set(page.drawn)
     assert "before" not in page.drawn
-    assert "this model has 14 and 7" in page.text
+    assert "this model has 15 and 7" in page.text
+
+
+def test_the_report_lists_the_front_and_marks_the_chosen_candidate():
+    sizes = {40: 0.9, 10: 0.7, 80: 0.95, 20: 0.6, 30: 0.9, 50: 0.89}
+    attempts = tuple(Attempt((1, 2), 3, weights, 1.5, score) for weights, score in sizes.items())
+
+    def page(chosen):
+        return report_html(
+            replace(uneven_model(), history=History(chosen=chosen, attempts=attempts)), title="t"
+        )
+
+    html = page({"orders": "1,2", "decay": 1.5})
+    listed = [(row[0], row[-1]) for row in Page(html).rows if row[1:3] == ["1, 2", "3"]]
+    assert listed == [("10", "70.00%"), ("30", "90.00%"), ("50", "89.00%"), ("80", "95.00%")]
+    assert '<tr class="own"><td>50</td>' in html and "was chosen" in html
+    # A file of the first release does not end in its choice.
+    assert "was chosen" not in page({"orders": "1,2,2", "decay": 1.5})
 
 
 def test_the_report_and_inspect_show_gates(tmp_path):
@@ -203,8 +233,8 @@ def test_inspect_shows_the_sparse_model_as_it_is(tmp_path):
     found, written = pisigma_json("inspect", path), pisigma_json("verilog", path, "-o", tmp_path)
     assert found["features"] == {"scaled": 2, "flag": 1, "threshold": 2}
     assert found["terms"][0] == [{"order": 1, "shift": 0}, {"order": 2, "shift": 3}]
-    # Nine weights, four halvings, and an end for the score whose last step halves it.
-    assert [found[key] for key in ("input_bits", "nonzero_weights", "steps", "operands")] == [16, 9, 14, 7]
+    # The units' width, nine weights, four halvings, and an end for the score whose last step halves it.
+    assert [found[key] for key in ("input_bits", "nonzero_weights", "steps", "operands")] == [16, 9, 15, 7]
     for key in "steps", "capacity", "cycles_per_row", "latency":
         assert found[key] == written[key]
     assert pisigma_json("inspect", path, "--raw-inputs")["luts"] > found["luts"]

@@ -56,7 +56,7 @@ def test_a_label_that_no_sensor_predicts_scores_near_chance(table, most, tmp_pat
 
 def test_the_estimators_validate_on_stretches_too():
     frame = made_up.log(np.random.default_rng(0))[0].drop(columns="timestamp")
-    fitted = PiSigmaClassifier(orders=(1, 2, 2), islands=1, generations=0, random_state=0)
+    fitted = PiSigmaClassifier(orders=(1, 2, 2), islands=1, epochs=10, generations=0, random_state=0)
     attempts = fitted.fit(frame.drop(columns="state"), frame.state).model_.history.attempts
     assert max(attempt.score for attempt in attempts) < 0.65
 
@@ -148,11 +148,9 @@ def test_two_commands_never_mix_their_files_in_one_folder(second, tmp_path):
 @pytest.mark.parametrize(
     ("mode", "option"),
     [
-        *(
-            ("--max-luts 100", option)
-            for option in ("--decay 1", "--epochs 5", "--weight-cost 2", "--start random", "--master-worker")
-        ),
-        ("--pareto front", "--migrants 2"),
+        ("--max-luts 100", "--start random"),
+        ("--pareto front", "--start random"),
+        ("--method thesis", "--effort 2"),
         ("--method thesis", "--weight-cost 2"),
         ("--method gradient", "--population 20"),
         ("--method gradient --rule randomised", "--jitter 0.1"),

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import pytest
 from running import (
+    gated_network,
     pisigma,
     pisigma_json,
     plain_columns,
@@ -21,7 +22,7 @@ from running import (
 from pisigma.hdl import weight_image
 from pisigma.hdl.assembly import Assembly
 from pisigma.hdl.options import CoreOptions
-from pisigma.model import DenseNetwork, Encoder, Link, Scaled, Shape, Target, Threshold
+from pisigma.model import DenseNetwork, Encoder, InputError, Link, Scaled, Shape, Target, Threshold
 from pisigma.sim.verify import verify_assembly
 
 SHAPE = Shape.create(3, 3, [2], links=[Link(0, 5)])
@@ -71,6 +72,44 @@ def test_a_later_model_loads_through_the_port(cores, tmp_path, model, core):
     model.save(tmp_path / "new.json")
     result = pisigma_json("sim", tmp_path / "new.json", "rows.csv", "--rtl", core, "--load", cwd=cores)
     assert (result["rows"], result["mismatches"]) == (8, 0)
+
+
+def with_unit_bits(network, bits, keeps_sign=False):
+    arithmetic = msgspec.structs.replace(network.arithmetic, unit_bits=bits, keeps_sign=keeps_sign)
+    return msgspec.structs.replace(network, arithmetic=arithmetic)
+
+
+@pytest.mark.parametrize(
+    ("classes", "bits", "options"),
+    [
+        (3, 8, CoreOptions(capacity="2x")),
+        (2, 12, CoreOptions(capacity="2x", lanes=2, dsp=False)),
+        (2, 8, CoreOptions(raw_inputs=True)),
+        (3, 2, CoreOptions(capacity="2x", lanes=3)),
+    ],
+)
+def test_a_core_for_later_models_takes_gates_and_units_of_either_width(classes, bits, options, tmp_path):
+    plain = random_network(Shape.create(6, classes, [2], input_bits=bits))
+    gated, narrow = (
+        gated_network(5, classes=classes, input_bits=bits, share=0.7),
+        plain.arithmetic.narrow_unit_bits,
+    )
+    for first, then in (narrow, 16), (16, narrow):
+        built = plain_model(with_unit_bits(plain, first))
+        later = plain_model(with_unit_bits(gated, then, classes == 2 and then == narrow))
+        (tmp_path / "core.v").write_text(Assembly(built, options).verilog)
+        design = Assembly(later, options, options.layout(built).capacity)
+        verify_assembly(
+            design, plain_columns(later.network, 8), tmp_path / "core.v", load=True
+        ).require_match()
+
+
+def test_a_plain_core_has_its_width_as_wiring():
+    wide = random_network(Shape.create(3, 3, [2]))
+    layout = CoreOptions().layout(plain_model(wide))
+    assert layout.program.steps == wide.nonzero_weights
+    with pytest.raises(InputError, match="unit_bits = 11, not 16; train with --like"):
+        layout.program_of(with_unit_bits(wide, 11))
 
 
 def test_a_raw_core_takes_a_model_whose_inputs_have_a_low_byte(cores, tmp_path):
@@ -137,6 +176,7 @@ def test_export_gives_the_image_of_the_written_core(cores, tmp_path, arguments):
             "in its raw ports;",
         ),
         (with_shape(unit_shift=SHAPE.unit_shift + 1), ["rtl"], "unit_shift"),
+        (with_shape(unit_bits=12), ["roomy"], "unit_bits = 12"),
         (LARGE, ["rtl"], "steps (room for 126; train with --like"),
         (replace(VALUE, target=Target("class", (), 2.0)), ["value"], "in its regression scale;"),
         (BUILT, ["frozen"], "a frozen core"),

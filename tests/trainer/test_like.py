@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from cluster_support import run, train_command
 from msgspec import structs
-from running import DATA, pisigma, pisigma_json
+from running import DATA, gated_network, pisigma, pisigma_json, plain_model
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 
@@ -18,6 +18,8 @@ from pisigma.hdl.options import CoreOptions
 from pisigma.model import Encoder, InputError, Model, Network, Number, One, Scaled, Target, Term
 from pisigma.model.arithmetic import Arithmetic
 from pisigma.model.program import interface_of
+from pisigma.model.raw import RawPort
+from pisigma.model.summary import feature_counts
 from pisigma.trainer import PiSigmaClassifier, PiSigmaRegressor
 
 FIXED = {"decay": 2.0, "jitter": 0.0, "islands": 1, "generations": 10, "random_state": 0}
@@ -30,6 +32,10 @@ def assert_same_core(old, new, capacity=None, learn=False):
     for lanes in 1, 2, 4:
         core = CoreOptions(lanes=lanes, capacity=capacity, learn=learn).layout(old)
         core.program_of(new.network)
+        if any(column.integers for column in old.encoder.numbers):
+            CoreOptions(lanes=lanes, capacity=capacity, raw_inputs=True).layout(old).program_of(
+                new.network, RawPort(new.encoder)
+            )
         if not learn:
             assert CoreOptions(lanes=lanes).layout(new).capacity == core.capacity
 
@@ -126,6 +132,23 @@ def test_a_larger_network_is_pruned_until_it_fits(digits):
     assert_same_core(old, again.model_)
 
 
+@pytest.mark.parametrize("unit_bits", [11, 16])
+@pytest.mark.parametrize("has_gates", [False, True])
+def test_a_search_fits_a_core_of_either_width_with_or_without_gates(unit_bits, has_gates):
+    network = gated_network(gates=2 * has_gates, inputs=4)
+    old = plain_model(
+        structs.replace(network, arithmetic=structs.replace(network.arithmetic, unit_bits=unit_bits))
+    )
+    old = replace(old, target=structs.replace(old.target, scale=2.5 / 1024))
+    x = np.random.default_rng(0).integers(-64, 64, (1000, 4))
+    y = np.array(old.target.classes)[np.where((x[:, 0] > 0) & (x[:, 1] < 20), 2, x[:, 2] > 0)]
+    fitted = PiSigmaClassifier(like=old, epochs=30, islands=1, random_state=0).fit(x[:500], y[:500])
+    assert fitted.score(x[500:], y[500:]) > 0.93
+    assert ("gate" in feature_counts(fitted.model_.network)) == has_gates
+    assert_same_core(old, fitted.model_)
+    assert_same_core(old, fitted.model_, learn=True)
+
+
 def test_a_capacity_asks_for_the_larger_core(digits):
     x, y, first = digits
     new = PiSigmaClassifier(like=first.model_, capacity=1000, orders=(1, 2), **FIXED).fit(x, y).model_
@@ -195,7 +218,7 @@ def test_a_search_keeps_inputs_that_are_wider_than_the_features():
     x = np.random.default_rng(0).standard_normal((900, 2))
     y = (np.abs(x[:, 0]) < 0.5) | (x[:, 1] > 1)
     fitted = PiSigmaClassifier(like=old, **FIXED).fit(x[:500], y[:500])
-    assert fitted.score(x[500:], y[500:]) > 0.96 and fitted.model_.shape.links
+    assert fitted.score(x[500:], y[500:]) > 0.96 and "threshold" in feature_counts(fitted.model_.network)
     assert_same_core(old, fitted.model_)
 
 

@@ -8,6 +8,7 @@ from sklearn.datasets import load_digits, load_iris, make_circles
 
 from pisigma.model import Coded, InputError
 from pisigma.model.program import Capacity
+from pisigma.model.summary import feature_counts
 from pisigma.trainer import PiSigmaClassifier, PiSigmaRegressor
 from pisigma.trainer.data.dataset import Dataset
 from pisigma.trainer.job import Job
@@ -21,6 +22,11 @@ FIXED = {"decay": 2.0, "jitter": 0.0, "islands": 1, "random_state": 0}
 def parity(bits):
     x = np.arange(2**bits)[:, None] >> np.arange(bits) & 1
     return x, x.sum(axis=1) % 2
+
+
+def wide_table():
+    columns = tuple(np.random.default_rng(0).random((200, 30)))
+    return Dataset(tuple(map(str, range(200))), columns, labels=Coded(np.arange(30) % 3, tuple("xyz")))
 
 
 def held_out_score(estimator, x, y, rows):
@@ -75,15 +81,19 @@ def test_the_search_keeps_a_linear_problem_small_and_drops_idle_columns():
     x = np.random.default_rng(0).standard_normal((3000, 12))
     estimator = PiSigmaClassifier(random_state=0)
     assert held_out_score(estimator, x, x[:, 0] + x[:, 1] > 0.5, 1000) > 0.98
-    assert estimator.model_.shape.weights <= 12
+    assert estimator.model_.network.nonzero_weights <= 12
 
 
 def test_links_learn_a_rule_of_thresholds():
     x = np.random.default_rng(0).standard_normal((3000, 4))
     y = (np.abs(x[:, 0]) > 1) ^ (np.abs(x[:, 0]) > 0.5) | (x[:, 1] > 1.2)
     plain, linked = (PiSigmaClassifier(orders=1, links=links, **FIXED) for links in (None, 6))
-    assert held_out_score(plain, x, y, 1500) < 0.75 and not plain.model_.shape.links
-    assert held_out_score(linked, x, y, 1500) > 0.97 and len(linked.model_.shape.links) == 6
+    assert held_out_score(plain, x, y, 1500) < 0.75 and set(feature_counts(plain.model_.network)) == {
+        "scaled"
+    }
+    assert held_out_score(linked, x, y, 1500) > 0.97
+    counts = feature_counts(linked.model_.network)
+    assert 5 <= counts["threshold"] <= 6 and "gate" not in counts
 
 
 def test_a_ridge_network_grows_until_it_is_good_enough():
@@ -98,7 +108,7 @@ def test_a_weight_budget_holds_and_is_spent_on_useful_columns():
     x, y = load_digits(return_X_y=True)
     estimator = PiSigmaClassifier(orders=1, max_weights=160, **FIXED)
     assert held_out_score(estimator, x, y, 1300) > 0.83
-    assert estimator.model_.shape.weights <= 160
+    assert estimator.model_.network.nonzero_weights <= 160
 
 
 def test_evolution_removes_weights_and_rescues_two_bit_ones():
@@ -157,9 +167,9 @@ def test_the_search_stays_within_a_boards_capacity():
     x, y = load_iris(return_X_y=True)
     data = Dataset(tuple("abcd"), tuple(x.T), labels=Coded(y, tuple("xyz")))
     room = Capacity(steps=17, classes=3, terms=2)
-    model = train(data, Job(Settings(islands=1).checked(), capacity=room))
+    model = train(data, Job(Settings(islands=1, epochs=200).checked(), capacity=room))
     assert room.program(model.network).steps <= 17
-    assert max(attempt.weights for attempt in model.history.attempts) <= 2 * 17
+    assert max(attempt.weights for attempt in model.history.attempts) <= 17
     assert (
         np.mean(model.network.scores(model.encoder.encode(data.named(model.encoder.names))).argmax(1) == y)
         > 0.9
@@ -170,13 +180,16 @@ def test_the_search_stays_within_a_boards_capacity():
     ("room", "options", "reason"),
     [
         (Capacity(steps=500, classes=2), {}, "3 classes"),
-        (Capacity(steps=500, classes=3), {"orders": 1}, "201 operands"),
         (Capacity(steps=500, classes=3, weight_bits=4), {}, "--weight-bits 4"),
         (Capacity(steps=500, classes=3, operands=256), {"orders": [16] * 6}, "fewer --orders"),
     ],
 )
 def test_what_no_pruning_fits_into_a_board_is_refused(room, options, reason):
-    columns = tuple(np.random.default_rng(0).random((200, 30)))
-    data = Dataset(tuple(map(str, range(200))), columns, labels=Coded(np.arange(30) % 3, tuple("xyz")))
     with pytest.raises(InputError, match=reason):
-        train(data, Job(Settings(**options).checked(), capacity=room))
+        train(wide_table(), Job(Settings(**options).checked(), capacity=room))
+
+
+def test_a_table_with_more_columns_than_a_board_has_operands_loses_some():
+    room = Capacity(steps=1000, classes=3)
+    model = train(wide_table(), Job(Settings(orders=1, decay=2, jitter=0).checked(), capacity=room))
+    assert len(room.program(model.network).operands) < room.operands < len(wide_table().names)

@@ -15,8 +15,13 @@ from pisigma.hdl.lib.synthesis import cell_models, synthesise
 from pisigma.hdl.lib.verilog import to_verilog
 from pisigma.hdl.options import CoreOptions
 from pisigma.model import InputError, Link, Model, Shape
+from pisigma.model.summary import feature_counts
 from pisigma.sim.verify import verify
 from pisigma.trainer import PiSigmaClassifier, PiSigmaRegressor
+
+# For tests of what a search keeps to, and not of what it finds.
+BRIEF = {"epochs": 50, "islands": 1, "population": 4, "random_state": 0}
+BRIEF_FLAGS = "--epochs=50", "--islands=1", "--population=4"
 
 
 def frozen(model):
@@ -68,16 +73,17 @@ def test_regression_buys_precision_with_luts():
 
 def test_given_options_hold():
     options = {"orders": (1, 2), "input_bits": 3, "weight_bits": 3, "max_weights": 12, "jitter": 0.1}
-    shape = PiSigmaClassifier(max_luts=80, random_state=0, **options).fit(*ring(100, 0)).model_.shape
-    assert (shape.orders, shape.input_bits, shape.weight_bits, shape.links) == ((1, 2), 3, 3, ())
-    assert shape.weights <= 12
+    network = PiSigmaClassifier(max_luts=80, **BRIEF, **options).fit(*ring(100, 0)).model_.network
+    assert [len(term.units) for term in network.outputs[0]] == [1, 2]
+    assert (network.input_bits, network.arithmetic.weight_bits) == (3, 3)
+    assert network.nonzero_weights <= 12 and set(feature_counts(network)) <= {"scaled", "flag"}
 
 
 @pytest.mark.thorough
 def test_a_finished_run_leaves_all_of_its_work_in_the_checkpoint(tmp_path):
     for name in "first", "second":
         done = pisigma("train", "iris", "--max-luts=30", "--checkpoint=run.ckpt", "-o", name, cwd=tmp_path)
-    assert "Resuming" in done.stderr and "Evolving within the LUTs" not in done.stderr
+    assert "Resuming" in done.stderr and "Searching" not in done.stderr
     assert (tmp_path / "first").read_text() == (tmp_path / "second").read_text()
 
 
@@ -97,7 +103,7 @@ def test_categories_and_any_number_of_ranks_give_one_model(tmp_path):
 def test_a_budget_too_small_for_any_network_says_so(tmp_path):
     with pytest.raises(InputError, match="max_luts must be at least"):
         PiSigmaClassifier(max_luts=2).fit(*ring(50, 0))
-    options = "--orders", 3, "--input-bits", 8, "--jitter", 0, "-o", tmp_path / "model.json"
+    options = "--orders", 3, "--input-bits", 8, "--jitter", 0, *BRIEF_FLAGS, "-o", tmp_path / "model.json"
     assert "constant answer" in pisigma("train", "iris", "--max-luts", 3, *options).stderr
     assert frozen(Model.load(tmp_path / "model.json")).luts <= 3
 
@@ -112,10 +118,11 @@ def test_a_time_limit_still_gives_a_model_that_fits(tmp_path):
 def test_a_checkpoint_gives_the_same_model_without_fitting_again(tmp_path, monkeypatch):
     # This search saves only as time passes, and so short a run may end before its first save.
     monkeypatch.setattr("pisigma.trainer.cluster.checkpoint.Checkpoint.due", True)
-    options = {"max_luts": 25, "orders": 1, "random_state": 0, "checkpoint": tmp_path / "run.ckpt"}
+    options = {"max_luts": 25, "orders": 1, "checkpoint": tmp_path / "run.ckpt", **BRIEF}
     first = PiSigmaClassifier(**options).fit(*ring(60, 0)).model_
-    # Every fit that the checkpoint does not hold goes through here.
-    monkeypatch.setattr("pisigma.trainer.job.attempt", lambda *_: pytest.fail("it fitted again"))
+    monkeypatch.setattr(
+        "pisigma.trainer.fit.gradient.Descent.run", lambda *_, **__: pytest.fail("fitted again")
+    )
     again = PiSigmaClassifier(**options).fit(*ring(60, 0)).model_
     assert first == again and first.history == again.history
     options["checkpoint"].unlink()
@@ -124,7 +131,8 @@ def test_a_checkpoint_gives_the_same_model_without_fitting_again(tmp_path, monke
 
 
 def test_pareto_writes_a_rising_front(tmp_path):
-    result = pisigma_json("train", "wine", "--pareto", "--max-luts", 64, "-o", "a model.json", cwd=tmp_path)
+    options = "--pareto", "--max-luts", 64, *BRIEF_FLAGS, "-o", "a model.json"
+    result = pisigma_json("train", "wine", *options, cwd=tmp_path)
     front = result["front"]
     assert len(front) > 1 and front[-1]["luts"] <= 64
     for key in "luts", "validation":
