@@ -190,7 +190,8 @@ def boost(
         for node in range(1, 1 << depth):
             if room.gains[node] > 0:
                 low, high = _merit(room.totals[2 * node], ridge), _merit(room.totals[2 * node + 1], ridge)
-                _write_path(room, 2 * node + (high > low), forest.gates[tree, node])
+                # A core without gates has only thresholds, which are on above their cut.
+                _write_path(room, 2 * node + (high > low or depth == 1), forest.gates[tree, node])
                 forest.merits[tree, node] = room.gains[node] / one / (int(np.log2(node)) + 2)
         for taken in range(count):
             place = room.rows[taken]
