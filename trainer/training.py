@@ -160,12 +160,11 @@ class _Training:
         length = min(map(len, curves))
         points = np.unique(np.linspace(0, length - 1, _MAX_CURVE_POINTS).astype(int)).tolist()
         shape = choice.attempts[-1] if choice.attempts else None
+        orders = shape.orders if shape else recipe.orders
         chosen: dict[str, Setting] = {
-            "orders": "ridge"
-            if recipe.ridge
-            else ",".join(map(str, shape.orders if shape else recipe.orders)),
+            "orders": "ridge" if recipe.ridge else ",".join(map(str, orders)),
             "links": min(shape.links, limits.MAX_LINKS) if shape else self.settings.links or 0,
-            "max_weights": round(recipe.size),
+            "max_weights": max(round(recipe.size), 2 * self.budget.template.outputs * sum(orders)),
         }
         return History(
             settings=given_settings(self.settings),

@@ -38,6 +38,8 @@ def refine(
     `noisy` has `copies` of each row, with the fit's noise.
     """
     settings, workers, own, task = job.settings, job.workers, start.integers, noisy.task
+    if not len(own.weights):
+        return start, Outcome(own.weights, 0, 0, 0, [[(0, 0)]]), 1.0
     examples, loss = noisy.examples(slice(len(noisy))), loss_on(noisy, start)
     rows, at_random = len(examples) / copies, settings.start == "random"
     noise = 1.0 if task.classifies or at_random else max((2 * loss) ** 0.5, 1e-3)
