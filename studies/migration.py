@@ -48,7 +48,8 @@ def study(experiment: Experiment) -> Findings:
         "worst. The task and the sizes are our choice.",
         f"The thesis method has {experiment.runs:,} runs of best/1, with NP = {_POPULATION} and up to "
         f"{GENERATIONS:,} generations. Generations is the mean of the solved runs. Our default has "
-        f"{default_runs.runs:,} runs, and is judged by what its evolution minimises.",
+        f"{default_runs.runs:,} runs without its search, and is judged by what the evolution of its "
+        "integer weights minimises.",
     ]
     return Findings(notes, tables, {"migration": lambda: _sweeps(tables)})
 
@@ -60,7 +61,7 @@ def _sample(name: str, runs: list[ThesisRun]) -> Sample:
 
 
 def _default(data: Dataset, options: dict[str, Any], seed: int) -> float:
-    # A fixed decay keeps the loss the same function in every run.
+    # This skips the search, so one seed gives every point of a sweep the same start and the same loss.
     model = fit(data, seed, orders=_ORDER, decay=0.2, jitter=0, islands=_ISLANDS, migrate="chance", **options)
     return len(data) * min(curve[-1] for curve in model.history.curves)
 

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...model.arithmetic import DSP_BITS
 from ...model.program import ImageFormat, Kind
-from ...model.program.steps import KIND_BITS, SETTING_BITS, SETTINGS, SIGN_AND_WIDTH
+from ...model.program.steps import KIND_BITS, SETTING_BITS, SETTINGS
 from ..lib.arithmetic import (
     counter,
     delayed,
@@ -131,7 +131,7 @@ class Datapath(wiring.Component):
             arithmetic.product_bits - 1,
             capacity.classes == 2 and held("keeps_sign", payload[0]),
             (arithmetic.narrow_unit_bits, held("has_narrow_units", payload[1]))
-            if SIGN_AND_WIDTH in capacity.settings
+            if capacity.takes_narrow_units
             else None,
         )
 

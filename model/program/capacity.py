@@ -178,6 +178,11 @@ class Capacity:
         return _settings(self.arithmetic, self.classes, self.gates)
 
     @property
+    def takes_narrow_units(self) -> bool:
+        """Whether each program chooses between the arithmetic's `unit_bits` and its `narrow_unit_bits`."""
+        return SIGN_AND_WIDTH in self.settings
+
+    @property
     def feature_bits(self) -> int:
         return self.arithmetic.feature_bits if self.arithmetic else self.input_bits
 
@@ -267,7 +272,7 @@ class Capacity:
         found = asdict(arithmetic) | {"inputs": network.inputs, "classes": network.classes}
         found["input_bits"] = raw.input_bits if raw else network.input_bits
         free = {"weight_bits", "keeps_sign"}
-        if SIGN_AND_WIDTH in self.settings and arithmetic.unit_bits == self.arithmetic.narrow_unit_bits:
+        if self.takes_narrow_units and arithmetic.unit_bits == self.arithmetic.narrow_unit_bits:
             free.add("unit_bits")
         others = [
             f"{name} = {found[name]}, not {value}"
