@@ -32,6 +32,7 @@ from .search.textbook import Textbook
 from .setup import begin, given_settings
 
 _MAX_CURVES, _MAX_CURVE_POINTS = 16, 40
+_SPARE_CYCLES, _SPARE_SHARE = 4, 0.1
 
 
 def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
@@ -187,11 +188,8 @@ class _Training:
             model = replace(model, network=model.network.without_idle_parts())
         if settings.like is not None:
             return model
-        program = Program(model.network)
-        # Unread columns that cost no cycles stay, so that a retrain that does read them fits the same core.
-        is_free = not searched or len(program.operands) <= program.steps
-        return (
-            model
-            if is_free and not (settings.max_weights or self.job.capacity)
-            else model.without_unread_columns()
-        )
+        compact = model.without_unread_columns()
+        # Unread columns that cost few cycles stay, so that a retrain that does read them fits the same core.
+        extra = Program(model.network).cycles - (cycles := Program(compact.network).cycles)
+        is_cheap = not searched or extra <= max(_SPARE_CYCLES, _SPARE_SHARE * cycles)
+        return model if is_cheap and not (settings.max_weights or self.job.capacity) else compact
