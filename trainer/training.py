@@ -32,6 +32,7 @@ from .search.textbook import Textbook
 from .setup import begin, given_settings
 
 _MAX_CURVES, _MAX_CURVE_POINTS = 16, 40
+_SPARE_CYCLES, _SPARE_SHARE = 4, 0.1
 
 
 def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
@@ -160,12 +161,11 @@ class _Training:
         length = min(map(len, curves))
         points = np.unique(np.linspace(0, length - 1, _MAX_CURVE_POINTS).astype(int)).tolist()
         shape = choice.attempts[-1] if choice.attempts else None
+        orders = shape.orders if shape else recipe.orders
         chosen: dict[str, Setting] = {
-            "orders": "ridge"
-            if recipe.ridge
-            else ",".join(map(str, shape.orders if shape else recipe.orders)),
+            "orders": "ridge" if recipe.ridge else ",".join(map(str, orders)),
             "links": min(shape.links, limits.MAX_LINKS) if shape else self.settings.links or 0,
-            "max_weights": round(recipe.size),
+            "max_weights": max(round(recipe.size), 2 * self.budget.template.outputs * sum(orders)),
         }
         return History(
             settings=given_settings(self.settings),
@@ -188,11 +188,8 @@ class _Training:
             model = replace(model, network=model.network.without_idle_parts())
         if settings.like is not None:
             return model
-        program = Program(model.network)
-        # Unread columns that cost no cycles stay, so that a retrain that does read them fits the same core.
-        is_free = not searched or len(program.operands) <= program.steps
-        return (
-            model
-            if is_free and not (settings.max_weights or self.job.capacity)
-            else model.without_unread_columns()
-        )
+        compact = model.without_unread_columns()
+        # Unread columns that cost few cycles stay, so that a retrain that does read them fits the same core.
+        extra = Program(model.network).cycles - (cycles := Program(compact.network).cycles)
+        is_cheap = not searched or extra <= max(_SPARE_CYCLES, _SPARE_SHARE * cycles)
+        return model if is_cheap and not (settings.max_weights or self.job.capacity) else compact
