@@ -54,15 +54,16 @@ class Rows:
 
     @functools.cached_property
     def levels(self) -> Levels:
-        """For trees, which see only the inputs' high bits."""
-        shift = max(self.bits - (BINS - 1).bit_length(), 0)
-        inputs = self.examples(slice(len(self))).inputs.T.astype(np.int32) | (1 << shift) - 1
-        levels = Levels(
-            np.zeros(inputs.shape, np.uint8), np.zeros(len(inputs), int), np.zeros((len(inputs), BINS), int)
-        )
+        """For trees. An input with too many values has levels that hold about as many rows as each other."""
+        inputs = self.examples(slice(len(self))).inputs.T
+        ends = np.zeros((2, len(inputs), BINS), int)
+        levels = Levels(np.zeros(inputs.shape, np.uint8), np.zeros(len(inputs), int), *ends)
         for source, column in enumerate(inputs):
-            tops, levels.ranks[source] = np.unique(column, return_inverse=True)
-            levels.counts[source], levels.tops[source, : len(tops)] = len(tops), tops
+            tops = values = np.unique(column)
+            if len(values) > BINS:
+                tops = np.unique(np.sort(column)[np.arange(1, BINS + 1) * len(column) // BINS - 1])
+            levels.ranks[source], levels.counts[source] = np.searchsorted(tops, column), len(tops)
+            ends[:, source, : len(tops)] = values[np.r_[0, np.searchsorted(values, tops[:-1]) + 1]], tops
         return levels
 
 

@@ -17,10 +17,11 @@ _ROW_SHARE, _SURE = 0.8, 0.05
 
 
 class Levels(NamedTuple):
-    """The inputs as [input, row] `ranks` among their `counts` levels, whose [input, rank] `tops` are known."""
+    """The inputs as [input, row] `ranks` among their `counts` levels, and each [input, rank] level's ends."""
 
     ranks: np.ndarray
     counts: np.ndarray
+    bottoms: np.ndarray
     tops: np.ndarray
 
 
@@ -96,7 +97,7 @@ def _try_cuts(levels: Levels, room: Nursery, node: int, source: int, ridge: floa
         while sums[after] == sums[cut]:
             after += 1
         room.gains[node], room.inputs[node], room.cuts[node] = gains[cut], source, cut
-        room.aboves[node] = (levels.tops[source, cut] + levels.tops[source, after] - 1) >> 1
+        room.aboves[node] = (levels.tops[source, cut] + levels.bottoms[source, after] - 1) >> 1
     sums[:count] = 0
 
 
