@@ -17,7 +17,7 @@ from .sparse import VISIT, Prices, SparseEvolution
 
 _MOST_GENERATIONS = 100
 # In about nanoseconds for each island. Coarse weights have far more to gain.
-_WORK, _WORK_IF_COARSE = 4e8, 2e9
+_WORK, _WORK_IF_COARSE = 1e8, 2e9
 # A weight must earn this share of the loss that falls to it, but never more than so many nats.
 _PRICE_SHARE, _MAX_PRICE = 0.15, 2.0
 _SIZED_SHARE = 0.1
@@ -71,7 +71,9 @@ def refine(
         fits if counts_luts else None,
     )
     work = settings.members * len(examples) * (2 * len(own.unit_terms) + 0.1 * len(own.weights))
-    generations = int(np.clip((_WORK_IF_COARSE if coarse else _WORK) / work, 2, _MOST_GENERATIONS))
+    generations = int(
+        np.clip((_WORK_IF_COARSE if coarse else _WORK) / work, 2, _MOST_GENERATIONS if coarse else VISIT)
+    )
     generations = generations if settings.generations is None else settings.generations
 
     def founders(island: int) -> np.ndarray:

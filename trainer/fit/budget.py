@@ -26,7 +26,8 @@ class Budget:
     """The cycles that a row takes: a step for each weight, or an operand for each input and literal.
 
     `template` is a linear shape on all the inputs of so many `rows`. A network must fit the `room` and have
-    at most `max_weights`. `step` is the earlier model's, whose arithmetic it then keeps.
+    at most `max_weights`. `step` is the earlier model's, whose arithmetic it then keeps. Each network of
+    a committee has its share of the limits, as one of so many `seats`.
     """
 
     template: Shape
@@ -34,15 +35,16 @@ class Budget:
     max_weights: int | None = None
     room: Room | None = None
     step: float | None = None
+    seats: int = 1
 
     @property
     def limit(self) -> float:
         steps = self.room.dense_weights if self.room else math.inf
-        return min(self.max_weights or limits.MAX_WEIGHTS, steps)
+        return min(self.max_weights or limits.MAX_WEIGHTS, steps) // self.seats
 
     @property
     def most_terms(self) -> int:
-        return self.room.terms if self.room else limits.MAX_TERMS
+        return (self.room.terms if self.room else limits.MAX_TERMS) // self.seats
 
     @property
     def allows_gates(self) -> bool:
@@ -67,12 +69,13 @@ class Budget:
     def scale(self, recipe: Recipe) -> Scale | None:
         """The arithmetic that a fit must live with from its start, or None if any gain will do."""
         arithmetic = replace(self.template.arithmetic, keeps_sign=False)
-        if self.step:
+        classifies = self.template.task.classifies
+        if self.step and not (classifies and arithmetic.unit_bits == arithmetic.narrow_unit_bits):
             usual = arithmetic == Arithmetic.standard(arithmetic.weight_bits, arithmetic.feature_bits)
-            return None if usual and self.template.task.classifies else Scale(arithmetic, self.step)
-        if recipe.unit_bits == DSP_BITS:
+            return None if usual and classifies else Scale(arithmetic, self.step)
+        if not self.step and recipe.unit_bits == DSP_BITS:
             return None
-        bits = max(recipe.unit_bits + arithmetic.product_shift - Arithmetic.standard().product_shift, 2)
+        bits = arithmetic.narrow_unit_bits
         return Scale(replace(arithmetic, unit_bits=bits), recipe.reach / 2 ** (bits - 1))
 
     def shifts(self, scale: Scale) -> list[Scale]:
@@ -100,10 +103,15 @@ class Budget:
 
     def most_operands(self, size: float, inputs: int) -> tuple[float, int]:
         """What features may take between them, and how many of those a scaled input takes."""
+        most = self.room.operands if self.room else max(limits.MAX_LINKS, 1.5 * inputs)
         if self.room and self.room.keeps_inputs:
-            return self.room.operands - 1 - inputs, 0
-        usual = max(_FEWEST_OPERANDS, min(self.rows / _ROWS_AN_OPERAND, limits.MAX_LINKS), 1.5 * inputs)
-        return min(size, self.room.operands if self.room else usual) - 1, 1
+            return (most - 1 - inputs) / self.seats, 0
+        own = max(self.rows / _ROWS_AN_OPERAND, 1.5 * inputs)
+        if not self.room and own < _FEWEST_OPERANDS:
+            most = _FEWEST_OPERANDS
+        # A committee's networks share their scaled inputs, and hardly any of their gates.
+        share = min(most, inputs + (most - inputs) / self.seats)
+        return min(size, share, math.inf if self.room else max(own, _FEWEST_OPERANDS)) - 1, 1
 
     def holds(self, network: Network) -> bool:
         return self.excess(network) <= 0 and (not self.room or self.room.holds(self._as_loaded(network)))

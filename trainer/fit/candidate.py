@@ -12,20 +12,20 @@ from .pruning import Pruning
 from .recipe import Recipe
 from .rounding import balanced, gains_for, least_harmful, limits_of, nearest, rounded
 
-ROUNDS = 12
+ROUNDS = 8
 # A fit starts this many times too large, and each round replaces this share of its weights.
-EXPANSION, _CHURN = 2.5, 0.07
+EXPANSION, _CHURN = 1.8, 0.08
 # The shares of the steps before the rate starts to fall, and before the structure is final.
 _STEADY, _PRUNING = 0.5, 0.75
-_MEASURED_ROUNDS = 4
+_MEASURED_ROUNDS = 3
 # Rounding gets this share of the steps again, at this share of the rate.
 _ROUNDING_STEPS, _ROUNDING_RATE = 0.3, 0.25
 
 
 def steps_for(rows: int, weights: float) -> int:
-    """Fifty passes over the rows, within bounds. A small network is cheap, so it gets up to five hundred."""
+    """Thirty passes over the rows, within bounds. A small network is cheap, so it gets up to three hundred."""
     batches = rows / BATCH_ROWS
-    return int(np.clip(max(50 * batches, min(2.5e6 / (weights + 200), 500 * batches, 2500)), 400, 4000))
+    return int(np.clip(max(30 * batches, min(1.5e6 / (weights + 200), 300 * batches, 1500)), 300, 2400))
 
 
 def seconds_for(recipe: Recipe, budget: Budget, rows: int, steps: int) -> float:
@@ -33,9 +33,9 @@ def seconds_for(recipe: Recipe, budget: Budget, rows: int, steps: int) -> float:
     weights, inputs = recipe.size / budget.weight_price(recipe), budget.template.inputs
     literals = min(recipe.gates * recipe.size, budget.most_operands(recipe.size, inputs)[0])
     literals = literals if recipe.links is None else recipe.links
-    descent = steps * (weights + 2 * literals + 3 * budget.template.outputs + 50) * 3e-8
-    trees = literals * (1 + min(rows, 6000) * min(inputs, 100) / 1e5) * 1.2e-4
-    return (0.01 + descent + trees + weights * min(inputs, 300) * 5e-7) * (1.5 if budget.is_coarse else 1)
+    descent = steps * (weights + 2 * literals + 3 * budget.template.outputs + 50) * 1.3e-8
+    trees = literals * (1 + min(rows, 3000) * min(inputs, 100) / 5e4) * 2.5e-5
+    return (0.008 + descent + trees + weights * min(inputs, 300) * 2e-7) * (1.5 if budget.is_coarse else 1)
 
 
 class Candidate:

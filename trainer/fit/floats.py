@@ -130,6 +130,13 @@ class FloatNetwork:
         every[: len(self.gates)], every[numbers] = self.gates, gates
         return replace(self, gates=every), self.first_gate + numbers
 
+    def plus(self, other: "FloatNetwork") -> "FloatNetwork":
+        """The network whose scores are the sums of these two's."""
+        network, units = self.with_terms(other.term_outputs, other.orders)
+        network, gates = network.with_gates(other.gates)
+        features = np.append(np.arange(self.first_gate), gates)
+        return network.with_weights(units[other.units], features[other.features], other.weights)
+
     def keeping(self, kept: np.ndarray, terms: np.ndarray | None = None) -> "FloatNetwork":
         """With only the `kept` weights. Unread gates go, and so do products that are zero, or not `terms`."""
         if terms is None:

@@ -6,7 +6,7 @@ from ..kernels.trees import DEPTH, Forest, boost, nursery
 from .floats import FloatNetwork
 from .gradient import Descent
 
-_MOST_ROWS, _MOST_SOURCES = 6000, 96
+_MOST_ROWS, _MOST_SOURCES = 3000, 96
 # A tree of each depth offers about so many good gates. It sees this share of the inputs.
 _GATES_A_TREE, _SOURCE_SHARE = (1, 3, 5, 8), 0.8
 

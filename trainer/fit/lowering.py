@@ -1,5 +1,6 @@
 """Between the trainer's arrays and a model's network."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -48,6 +49,12 @@ class Rounded:
             features=(One(), *inputs, *(_feature(gate, flags, shift) for gate in own.gates.tolist())),
             outputs=tuple(tuple(terms) or (Term(({},)),) for terms in outputs),
         )
+
+
+def committee_of(networks: Sequence[Rounded]) -> Rounded:
+    """One network whose logits are the mean of theirs. They all have one scale."""
+    integers, scale = functools.reduce(FloatNetwork.plus, [n.integers for n in networks]), networks[0].scale
+    return Rounded(integers, Scale(scale.arithmetic, scale.step / len(networks)))
 
 
 def loss_on(rows: Rows, network: Rounded) -> float:

@@ -1,5 +1,6 @@
 """The one search: choose a size, evolve recipes, evolve the leaders' structure, and then their integers."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -14,21 +15,23 @@ from ..fit.budget import Budget, LutBudget
 from ..fit.candidate import Candidate
 from ..fit.floats import FloatNetwork
 from ..fit.gradient import Scale
-from ..fit.lowering import Rounded, loss_on
+from ..fit.lowering import Rounded, committee_of, loss_on
 from ..fit.recipe import Recipe
 from ..job import Job
 from .colonies import Member, SavedStage
 from .islands import Stage, Trial, evolved
 from .rows import SearchRows
 from .sizing import Sizing, size_range, sized
-from .space import STEP, Space, centre_of
+from .space import STEP, RecipeSpace, centre_of
 from .validation import Score, Validation
 
 # Generations at an effort of 1. Recipes for LUTs have more genes.
 _GENERATIONS, _LUT_GENERATIONS, _LEADER_GENERATIONS = 3, 5, 2
 _FINALISTS_AN_ISLAND = 2
 # The last fits take this many times a trial's steps.
-_LONGER = 1.5
+_LONGER = 2
+# A gene one spread from the centre must win by this share of the scores' noise.
+_DOUBT = 0.05
 _CONTENDERS, _VOTERS = 8, 1000
 _MOST_ATTEMPTS = 64
 
@@ -47,13 +50,17 @@ class Finalist(Struct, frozen=True):
 
 
 class Choice(Struct, frozen=True):
-    """The recipe that the search chose, its `score` if it has one, and the record of the others."""
+    """The recipe that the search chose, its `score` if it has one, and the record of the others.
+
+    The model is a committee of so many `seats`, each with a fit of that recipe.
+    """
 
     recipe: Recipe
     score: Score | None = None
     is_cramped: bool = False
     attempts: list[Attempt] = []
     candidates: int = 0
+    seats: int = 1
 
 
 class Leader(Struct, frozen=True):
@@ -109,7 +116,9 @@ class Search:
         sizing = Sizing(centre, True, []) if counts_luts else sized(validation, centre)
         if self.job.cut_short:
             return Choice(sizing.centre)
-        space, folds = Space(sizing.centre, settings, self.budget), validation.folds_for(sizing.centre)
+        budget = dataclasses.replace(self.budget, seats=sizing.seats)
+        validation = Validation(self.job, self.rows, budget)
+        space, folds = RecipeSpace(sizing.centre, settings, budget), validation.folds_for(sizing.centre)
         level = min(sizing.scores, key=lambda score: score.risk, default=None)
         inherits = sizing.is_cramped and bool(settings.preset.evolves)
 
@@ -122,7 +131,9 @@ class Search:
             if trial.rival and len(score.risks) < len(folds):
                 behind = np.mean(score.risks) - np.mean(trial.rival.fit.risks[: len(score.risks)])
                 return score, trial.rival.loss + float(behind)
-            return score, validation.merit(score.risk, score.cost, level) if level else score.risk
+            spreads = float(np.square(trial.genes).sum()) / STEP**2
+            risk = score.risk + _DOUBT * spreads * validation.noise(score.risk, sum(score.rows))
+            return score, validation.merit(risk, score.cost, level) if level else risk
 
         def finish(state: SavedStage[Score]) -> Choice:
             tried = [member for *_, member in sorted(state.tried, key=lambda entry: entry[:3])]
@@ -132,7 +143,8 @@ class Search:
             best = min(members, key=lambda member: member.loss) if inherits else _most_trusted(members, tried)
             attempts = [msgspec.convert(member.fit, Attempt) for member in tried]
             archive = _archive([score.attempt for score in sizing.scores] + attempts, best.fit.attempt)
-            return Choice(space.recipe(best.genes), best.fit, sizing.is_cramped, archive, len(tried))
+            recipe = space.recipe(best.genes)
+            return Choice(recipe, best.fit, sizing.is_cramped, archive, len(tried), sizing.seats)
 
         generations = max(round((_LUT_GENERATIONS if counts_luts else _GENERATIONS) * self.depth), 1)
         stage = Stage(
@@ -152,12 +164,15 @@ class Search:
         """The best fit of the chosen recipe to all the rows, and how many there were."""
         job, recipe, inherited = self.job, choice.recipe, choice.score.networks if choice.score else []
         rows, encoder = self.rows.training(recipe, None), self.rows.encoder_for(recipe)
-        steps = self.validation.steps(recipe, len(rows))
+        steps, budget = (
+            self.validation.steps(recipe, len(rows)),
+            dataclasses.replace(self.budget, seats=choice.seats),
+        )
         steps = steps if self.settings.epochs else int(steps * _LONGER)
 
         def fit(rng: np.random.Generator, packed: bytes | None, steps: int) -> tuple[Finalist, float]:
             parent = FloatNetwork.unpacked(packed) if packed else None
-            candidate = Candidate(recipe, self.budget, encoder, rows, steps, rng, parent)
+            candidate = Candidate(recipe, budget, encoder, rows, steps, rng, parent)
             found = candidate.rounded()
             fit = Finalist(
                 candidate.floats.packed(), found.integers.packed(), found.scale.arithmetic, found.scale.step
@@ -170,9 +185,11 @@ class Search:
 
         def finish(state: SavedStage[Finalist]) -> tuple[Finalist, int] | None:
             members = [m for colony in state.colonies for m in [*colony.members, *colony.arrived.values()]]
-            return (min(members, key=lambda member: member.loss).fit, len(state.tried)) if members else None
+            best = [member.fit for member in sorted(members, key=lambda member: member.loss)[: choice.seats]]
+            return (self._seated(best, encoder), len(state.tried)) if best else None
 
-        members, generations = _FINALISTS_AN_ISLAND if choice.score else 1, 1
+        seats_an_island = -(-choice.seats // job.checkpoint.saved.island_count)
+        members, generations = max(_FINALISTS_AN_ISLAND, seats_an_island) if choice.score else 1, 1
         if choice.is_cramped:
             members, generations = self.settings.members, max(round(_LEADER_GENERATIONS * self.depth), 1)
         stage = Stage(
@@ -191,6 +208,14 @@ class Search:
             lambda: fit(job.stream("hurry"), next(iter(inherited), None), min(steps, 1000))
         )
         return job.workers.share(hurried and hurried[0]), 1  # pyright: ignore[reportReturnType]
+
+    def _seated(self, fits: list[Finalist], encoder: Encoder) -> Finalist:
+        """The committee of as many of these as the budget holds."""
+        for count in range(len(fits), 1, -1):
+            found = committee_of([fit.rounded for fit in fits[:count]])
+            if self.budget.holds(found.network(encoder, self.budget.template.task)):
+                return Finalist(b"", found.integers.packed(), found.scale.arithmetic, found.scale.step)
+        return fits[0]
 
 
 def _are_akin(parent: Recipe, child: Recipe) -> bool:

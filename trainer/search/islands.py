@@ -14,7 +14,7 @@ from ..evolution.operators import blank_population, first_rates, rule_for, trial
 from ..job import Job
 from ..strategies import BEST, STRATEGIES
 from .colonies import Colony, Member, Migrants, SavedStage, StagePlan, opened
-from .space import LIMIT, STEP, Space
+from .space import LIMIT, STEP, RecipeSpace
 
 _INTERVAL = 2
 # Differences vanish as an island converges, so every trial also takes a small step, in spreads.
@@ -46,7 +46,7 @@ class Stage(NamedTuple):
     kind: type
     judge: Callable[[Trial, np.random.Generator], tuple[Any, float]]
     summary: Callable[[Any], Any]
-    space: Space | None
+    space: RecipeSpace | None
     members: int
     generations: int
     folds: int = 0

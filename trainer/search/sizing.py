@@ -13,19 +13,24 @@ from ...support import limits
 from ..fit.recipe import Recipe
 from .validation import Score, Validation
 
-_FIRST_RUNGS, _FURTHER_RUNGS, _LARGEST = 4, 2, 16_000
+_FIRST_RUNGS, _FURTHER_RUNGS, _LARGEST = 5, 2, 16_000
 # Size limits a network whose risk rises by this factor at half of it.
 _STEEP = 1.1
 # A model that leaves this share of the errors of a constant answer has found nothing.
 _FLAT = 0.6
+_MOST_SEATS, _DISAGREEING_FOLDS = 4, 3
 
 
 class Sizing(NamedTuple):
-    """The recipe to search around. It `is_cramped` if its size, more than its rows, limits its accuracy."""
+    """The recipe to search around. It `is_cramped` if its size, more than its rows, limits its accuracy.
+
+    The model is to be a committee of so many `seats`, each with a fit of that recipe.
+    """
 
     centre: Recipe
     is_cramped: bool
     scores: list[Score]
+    seats: int = 1
 
 
 def scores_of(validation: Validation, recipes: Sequence[Recipe], folds: range) -> dict[Recipe, Score]:
@@ -58,7 +63,7 @@ def size_range(validation: Validation, centre: Recipe) -> tuple[float, float]:
     template, rows = validation.budget.template, validation.count
     units = template.outputs * sum(centre.orders)
     most = units * (1 + template.inputs + (centre.links or 0)) or min(rows * template.outputs**0.5, _LARGEST)
-    least = max(math.sqrt(rows * template.outputs), 6 * template.outputs, 3 * units)
+    least = max(math.sqrt(rows * template.outputs) / 2, 6 * template.outputs, 3 * units)
     most = min(most if units else max(most, least), centre.size)
     return round(min(least, most)), round(most)
 
@@ -72,7 +77,7 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
         replace(centre, size=round(size))
         for size in np.geomspace(least, most, round(math.log2(most / least)) + 1)
     ]
-    folds, count = validation.folds_for(rungs[min(len(rungs) - 1, 2)], 1.5), _FIRST_RUNGS
+    folds, count = validation.folds_for(rungs[min(len(rungs) - 1, 3)], 2.5), _FIRST_RUNGS
     while True:
         scores = scores_of(validation, rungs[:count], folds)
         if len(scores) < len(rungs[:count]):
@@ -83,30 +88,52 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
         if count >= len(rungs) or merits.argmin() < count - 1:
             break
         count += _FURTHER_RUNGS
-    shares = np.exp((merits.min() - merits) / validation.noise(level.risk, sum(level.rows)))
+    noise = validation.noise(level.risk, sum(level.rows))
     sizes = np.log2([rung.size for rung in scores])
-    size = float(np.average(sizes, weights=shares))
+    size = float(np.average(sizes, weights=np.exp((merits.min() - merits) / noise)))
     # A limit that is nearly reached is better spent than saved.
     binds = most == centre.size and size > sizes[-1] - 0.75 and count >= len(rungs)
-    is_steep = np.interp(size - 1, sizes, risks) > _STEEP * np.interp(size, sizes, risks) + 1e-3 * bool(
-        validation.task.classifies
-    )
-    sizing = Sizing(
-        replace(centre, size=most if binds else round(2**size)), bool(binds or is_steep), [*scores.values()]
-    )
-    return _or_lone_product(validation, sizing, level, folds)
+    is_steep = np.interp(size - 1, sizes, risks) > _STEEP * np.interp(size, sizes, risks) + noise
+    centre = replace(centre, size=most if binds else round(2**size))
+    sizing = Sizing(centre, bool(binds or is_steep), [*scores.values()])
+    lone = _lone_product(validation, sizing, level, folds)
+    return lone or (sizing if binds else _with_seats(validation, sizing, level, folds))
 
 
-def _or_lone_product(validation: Validation, sizing: Sizing, level: Score, folds: range) -> Sizing:
+def _with_seats(validation: Validation, sizing: Sizing, level: Score, folds: range) -> Sizing:
+    """Where a larger network only learns more of the noise, the mean of several still does better."""
+    job, budget, centre = validation.job, validation.budget, sizing.centre
+    most = min(_MOST_SEATS, 0.8 * budget.limit / centre.size, budget.most_terms / 4)
+    # Only networks of one scale add up. Terms and thresholds that were asked for cannot be multiplied.
+    if most < 1.5 or centre.orders or centre.links or not (budget.template.classes and budget.scale(centre)):
+        return sizing
+    tasks = {f"{centre} twice on fold {fold}": fold for fold in folds[:_DISAGREEING_FOLDS]}
+    found = job.remembered(
+        lambda fold: [validation.disagreement(centre, fold, job.stream("twice", fold))], tasks
+    )
+    if len(found) < len(tasks):
+        return sizing
+    chance = float(np.mean(list(found.values())))
+    factor = min(
+        np.geomspace(1, most, 25).tolist(),
+        key=lambda factor: validation.merit(chance / factor, factor * centre.size, level),
+    )
+    seats = round(factor)
+    centre = replace(centre, size=round(centre.size * factor / seats))
+    # Networks of one line of descent would not disagree.
+    return Sizing(centre, sizing.is_cramped and seats == 1, sizing.scores, seats)
+
+
+def _lone_product(validation: Validation, sizing: Sizing, level: Score, folds: range) -> Sizing | None:
     """A product of many factors gives no slope to lower orders. So if those fail, try each order alone."""
     budget, centre, examples = validation.budget, sizing.centre, validation.rows.training_set.searched
     template = budget.template
     if centre.orders or not template.classes or template.inputs > 2 * limits.MAX_ORDER:
-        return sizing
+        return None
     blind = 1 - np.bincount(examples.labels, examples.weights).max() / examples.weights.sum()
     if level.error <= (0 if validation.rows.are_the_whole_truth else _FLAT * blind):
-        return sizing
-    plain = replace(centre, links=0, decay=centre.decay / 7, jitter=0, rate=0.02, unit_bits=DSP_BITS)
+        return None
+    plain = replace(centre, links=0, decay=centre.decay / 7, jitter=0, blur=0, rate=0.02, unit_bits=DSP_BITS)
     each = template.outputs * (template.inputs + 1)
     orders = [
         order
@@ -118,5 +145,5 @@ def _or_lone_product(validation: Validation, sizing: Sizing, level: Score, folds
         scores, key=lambda recipe: validation.merit(scores[recipe].risk, recipe.size, level), default=None
     )
     if best is None or scores[best].error >= 0.7 * level.error:
-        return sizing
+        return None
     return Sizing(best, False, [*sizing.scores, *scores.values()])

@@ -17,8 +17,6 @@ from ..settings import Settings
 
 # Genes run from -LIMIT to LIMIT - 1, and one spread is STEP of them.
 LIMIT, STEP = 32, 10
-# A unit this wide saturates at a full-scale weight on one deviation of an input.
-_SATURATING_BITS = 11
 _MAX_RIDGE_ORDER = 8
 _PLACEMENTS = "spread", *CRITERIA
 
@@ -57,16 +55,18 @@ def centre_of(settings: Settings, budget: Budget, is_the_whole_truth: bool = Fal
         orders=orders,
         ridge=settings.orders == "ridge",
         order=4 if classifies else 3,
-        gates=0.6 if classifies else 0.2,
+        gates=0.75 if classifies else 0.2,
         links=links,
         depth=3 if links is None and budget.allows_gates else 1,
-        decay=1.5 if classifies else 0.03,
+        decay=0.9 if classifies else 0.03,
         pressure=1,
         jitter=0 if is_the_whole_truth else usual_jitter(budget),
         gate_jitter=0.15 * (classifies and not is_the_whole_truth),
         rate=0.016,
-        unit_bits=_SATURATING_BITS if classifies and settings.orders == "auto" else DSP_BITS,
-        reach=2.5,
+        unit_bits=template.arithmetic.narrow_unit_bits
+        if classifies and settings.orders == "auto"
+        else DSP_BITS,
+        reach=4,
     )
     if isinstance(budget, LutBudget):
         bits = math.log2(max(budget.luts / template.outputs, 1)) / 1.8 + 2 * (not classifies)
@@ -80,32 +80,34 @@ def centre_of(settings: Settings, budget: Budget, is_the_whole_truth: bool = Fal
             placement="information" if classifies else "spread",
         )
     given = {name: value for name in ("decay", "jitter") if (value := getattr(settings, name)) is not None}
-    return _consistent(replace(recipe, **given))
+    recipe = replace(recipe, **given)
+    # Thresholds bear more noise than sums do. Noise that was asked for is the same for both.
+    return _consistent(replace(recipe, blur=recipe.jitter * (1 if "jitter" in given else 1.5)))
 
 
-class Space:
+class RecipeSpace:
     """The recipes around a `centre`. A gene says how many spreads one field is from the centre's."""
 
     def __init__(self, centre: Recipe, settings: Settings, budget: Budget) -> None:
         self.centre, self.counts_luts = centre, isinstance(budget, LutBudget)
         classifies, shapes = budget.template.task.classifies, not (centre.orders and not centre.ridge)
         gated = centre.links is None
-        widths = self.counts_luts or (shapes and centre.unit_bits < DSP_BITS and not budget.step)
         highest = _MAX_RIDGE_ORDER if centre.ridge else limits.MAX_ORDER
         genes = [
             # A budget that binds is spent whole.
-            (Gene("size", 1.1, 1, budget.limit), centre.size < budget.limit),
-            (Gene("order", 1.7, 1, highest, whole=True), shapes),
-            (Gene("fan", 1.6, 2), not centre.orders),
-            (Gene("gates", 0.4, 0, 1, adds=True), gated),
+            (Gene("size", 1.07, 1, budget.limit), centre.size < budget.limit),
+            (Gene("order", 1.6, 1, highest, whole=True), shapes),
+            (Gene("fan", 1.5, 2), not centre.orders),
+            (Gene("gates", 0.35, 0, 1, adds=True), gated),
             (Gene("depth", 0.9, 1, 4, adds=True, whole=True), gated and budget.allows_gates),
-            (Gene("gate_jitter", 0.12, adds=True), centre.links != 0 and centre.gate_jitter),
-            (Gene("jitter", 2.6, 0, 1), settings.jitter is None and centre.jitter),
+            (Gene("gate_jitter", 0.1, adds=True), centre.links != 0 and centre.gate_jitter),
+            (Gene("jitter", 2.4, 0, 1), settings.jitter is None and centre.jitter),
+            (Gene("blur", 3, 0, 1), settings.jitter is None and centre.blur and centre.links != 0),
             (Gene("decay", 2.5 if classifies else 5), settings.decay is None),
-            (Gene("pressure", 3), True),
-            (Gene("rate", 1.4), True),
-            (Gene("reach", 1.6), widths),
-            (Gene("unit_bits", 1.3, 2, DSP_BITS, whole=True), widths),
+            (Gene("pressure", 2.5), True),
+            (Gene("rate", 1.3), True),
+            (Gene("reach", 1.5), self.counts_luts or centre.unit_bits < DSP_BITS),
+            (Gene("unit_bits", 1.3, 2, DSP_BITS, whole=True), self.counts_luts),
             (Gene("input_bits", 1.45, 1, 12, whole=True), self.counts_luts and not settings.input_bits),
             (Gene("digits", 0.6, 1, 3, adds=True, whole=True), self.counts_luts),
             (Gene("placement", 1), self.counts_luts),
@@ -120,9 +122,6 @@ class Space:
                 fields[gene.name] = _PLACEMENTS[
                     (_PLACEMENTS.index(centre) + round(spreads)) % len(_PLACEMENTS)
                 ]
-            elif gene.name == "unit_bits" and not self.counts_luts:
-                # `reach` and the weights' size cover what lies between.
-                fields[gene.name] = DSP_BITS if spreads > 0.6 else centre
             else:
                 fields[gene.name] = gene.value(centre, spreads)
         return _consistent(replace(self.centre, **fields))

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from ...model.history import Attempt
+from ...model.task import log_probabilities
 from ..data.examples import Examples
 from ..fit.budget import Budget
 from ..fit.candidate import Candidate, seconds_for, steps_for
@@ -21,7 +22,11 @@ SHARPNESSES = 2 ** np.arange(-3, 3.01, 0.25)
 # Enough held-out rows to tell recipes apart.
 _ENOUGH_ROWS = 5000
 # The nominal seconds that one candidate may take on a table of so many rows. It always gets one fold.
-_ROWS, _SECONDS = (30, 150, 500, 1500, 5000), (0.03, 0.11, 0.13, 0.25, 0.5)
+_ROWS, _SECONDS = (30, 150, 500, 1500, 5000), (0.01, 0.04, 0.05, 0.1, 0.14)
+# What a doubling of a small network's cycles must take off a classifier's risk, or a share of a squared error.
+_PRICE, _SHARE_PRICE = 8e-4, 0.04
+# That price grows by as much again with each so many cycles, up to this factor.
+_DEARER_AT, _DEAREST = 300, 4
 
 
 class Score(Struct, frozen=True):
@@ -80,10 +85,8 @@ class Validation:
         helds: list[Examples] = []
         logits, fits, costs, risks = [], [], [], []
         for place, fold in enumerate(folds):
-            training, held = self.rows.training(recipe, fold), self.rows.held(recipe, fold)
             start = FloatNetwork.unpacked(parent.networks[place]) if parent and parent.networks else None
-            steps, encoder = self.steps(recipe, len(training)), self.rows.encoder_for(recipe)
-            candidate = Candidate(recipe, self.budget, encoder, training, steps, rng, start)
+            candidate, held = self._candidate(recipe, fold, rng, start), self.rows.held(recipe, fold)
             network, scale = candidate.floats, candidate.descent.scale
             if self.budget.is_coarse:
                 network, scale = (rounded := candidate.rounded()).floats, rounded.scale
@@ -114,10 +117,29 @@ class Validation:
 
     def merit(self, risk: float, cost: float, level: Score) -> float:
         """The risk with a price on the cost. `level` is a good score, which says how much risk there is."""
-        doubling = self.noise(level.risk, sum(level.rows)) / 4 + (
-            2e-4 if self.task.classifies else 0.03 * level.risk
-        )
-        return risk + self.job.settings.weight_cost * doubling * (math.log2(max(cost, 1)) + cost / 4000)
+        price = _PRICE if self.task.classifies else _SHARE_PRICE * level.risk + 1e-7
+        rising = min(max(cost, 1), _DEARER_AT * (_DEAREST - 1))
+        logs = math.log(rising) + rising / _DEARER_AT + _DEAREST * math.log(max(cost / rising, 1))
+        return risk + self.job.settings.weight_cost * price * logs / math.log(2)
+
+    def disagreement(self, recipe: Recipe, fold: int, rng: np.random.Generator) -> float:
+        """The risk that is due to a fit's own chance, from two fits' probabilities on held-out rows.
+
+        A committee of n such fits keeps one nth of it.
+        """
+        held, chances = self.rows.held(recipe, fold), []
+        for _ in range(2):
+            candidate = self._candidate(recipe, fold, rng, None)
+            logits = Descent(held, rng, scale=candidate.descent.scale).logits(candidate.floats)
+            chances.append(np.exp(log_probabilities(logits.astype(float))))
+        squares = ((chances[0] - chances[1]) ** 2).sum(axis=1)
+        return float(np.average(squares, weights=held.weights[: len(held)])) / 4
+
+    def _candidate(
+        self, recipe: Recipe, fold: int, rng: np.random.Generator, start: FloatNetwork | None
+    ) -> Candidate:
+        rows, encoder = self.rows.training(recipe, fold), self.rows.encoder_for(recipe)
+        return Candidate(recipe, self.budget, encoder, rows, self.steps(recipe, len(rows)), rng, start)
 
 
 _FIELDS = "inputs", "labels", "weights"
