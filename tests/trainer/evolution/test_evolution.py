@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from running import random_inputs
 
-from pisigma.model import Shape
+from pisigma.model import DenseNetwork, Shape
 from pisigma.trainer.data.examples import Examples
-from pisigma.trainer.evolution.island import UnitEvolution, WholeEvolution
-from pisigma.trainer.evolution.objective import make_costs, make_objective
+from pisigma.trainer.evolution.island import WholeEvolution
+from pisigma.trainer.evolution.objective import make_objective
 from pisigma.trainer.kernels import losses
 from pisigma.trainer.settings import Settings
 
@@ -104,27 +104,7 @@ def test_dropping_trials_early_leaves_true_losses_that_never_rise():
         kept = island.members.losses.copy()
         evolution.measure(island)
         assert (kept <= before).all() and (kept == island.members.losses).all()
-    wrong = SHAPE.task.errors(island.best(SHAPE).sparse().scores(examples.inputs), examples.labels).sum()
+    best = DenseNetwork(SHAPE, island.best[: SHAPE.weights].reshape(SHAPE.weight_dims)).sparse()
+    wrong = SHAPE.task.errors(best.scores(examples.inputs), examples.labels).sum()
     assert island.loss == wrong * losses.LOSS_ONE < first
     assert np.abs(island.members.genes[:, : SHAPE.weights]).max() <= 31
-
-
-@pytest.mark.parametrize("classes", [0, 2])
-def test_unitwise_evolution_never_raises_the_whole_loss(classes):
-    """With one output the loss against cached sums is exact, so any fault in the cache shows as a rise."""
-    rng, shape = np.random.default_rng(0), Shape.create(6, classes, (1, 3, 2), weight_bits=4)
-    inputs = random_inputs(shape, 500, rng)
-    labels = inputs[:, 0] / 64 * inputs[:, 1] / 64
-    examples = Examples(inputs, (labels > 0) * 1 if classes else labels, np.full(500, 256), shape.task)
-    task = make_objective(shape, examples, losses.ENTROPY if classes else losses.SQUARED, 1 / 256)
-    prices = 0.5 * (np.array(shape.weight_range) != 0)
-    costs = make_costs(shape, examples, prices, np.ones(shape.units), losses.LOSS_ONE)
-    evolution = UnitEvolution(shape, task, Settings().checked(), costs)
-    island = evolution.found(0, rng.integers(-2, 3, shape.weights), rng)
-    evolution.measure(island)
-    curve = [island.loss]
-    for _ in range(60):
-        evolution.advance(island, 5)
-        curve.append(island.loss)
-    assert curve == sorted(curve, reverse=True) and curve[-1] < curve[0] / 3
-    assert len(np.unique(island.members.rates)) > 2

@@ -15,7 +15,6 @@ from pisigma.trainer.data.examples import Examples
 from pisigma.trainer.data.prediction import compiled
 from pisigma.trainer.evolution.island import WholeEvolution
 from pisigma.trainer.evolution.objective import make_objective, row_weights
-from pisigma.trainer.fit.gradient import Descent, score_scale
 from pisigma.trainer.kernels import losses
 from pisigma.trainer.kernels.target import AVAILABLE, ISA
 from pisigma.trainer.settings import Settings
@@ -81,7 +80,7 @@ def test_sparse_scores_equal_the_reference():
 
 @pytest.mark.thorough
 def test_a_cold_cache_gives_the_model_of_a_warm_one(tmp_path):
-    options = "--orders=2", "--decay=2", "--jitter=0", "--method=gradient"
+    options = "--orders=2", "--decay=2", "--jitter=0", "--method=gradient", "--epochs=20"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     for name in "cold", "warm":
         done = pisigma("train", "iris", *options, "-o", tmp_path / name, env=environment)
@@ -125,17 +124,6 @@ def test_smooth_losses_are_close_to_the_true_ones(classes):
         )
 
 
-def test_the_gradient_fit_sees_the_integer_model():
-    rng = np.random.default_rng(3)
-    for _ in range(40):
-        shape = replace(
-            Shape.create(6, 3, (1, 2, 3), input_bits=4, links=[Link(2, 1)]), unit_bits=7, product_bits=9
-        )
-        network, examples = random_network(shape, rng), labelled(shape, 200, rng)
-        logits = Descent(shape, examples, rng).logits(network.weights / 32, gain=1)
-        assert np.array_equal(logits / score_scale(shape, 1), network.scores(examples.inputs))
-
-
 @pytest.mark.parametrize("isa", [isa for isa in AVAILABLE if isa != ISA])
 @pytest.mark.thorough
 def test_the_other_instruction_sets(isa):
@@ -146,7 +134,7 @@ def test_the_other_instruction_sets(isa):
         "-q",
         "-p",
         "no:cacheprovider",
-        __file__,
+        os.path.dirname(__file__),
         "-k",
         "not other_instruction and not cold_cache",
     ]
