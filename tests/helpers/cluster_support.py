@@ -9,12 +9,30 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from running import PISIGMA
+import numpy as np
+from running import PISIGMA, write_table
 
 MPIEXEC = str(Path(sys.executable).with_name("mpiexec"))
 NO_SEARCH = "--orders", "2", "--decay", "2", "--jitter", "0"
 ENDLESS = "--generations", "1000000000"
 PATIENCE = 240
+# A whole search, in which every stage has work, but little.
+BRIEF = {"population": 3, "epochs": 300, "generations": 40}
+
+
+def as_flags(options):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+
+
+def small_rows(count=40):
+    """Inputs and two classes, which need a product and a threshold. So few rows get few folds."""
+    inputs = np.random.default_rng(0).normal(size=(count, 4)).round(2)
+    return inputs, ((inputs[:, 0] * (1 + inputs[:, 1]) > 0) | (inputs[:, 2] > 1)).astype(int)
+
+
+def write_small_table(folder):
+    inputs, labels = small_rows(50)
+    return write_table(folder / "small.csv", inputs, np.array(["no", "yes"])[labels])
 
 
 def train_command(ranks, *arguments):

@@ -2,7 +2,10 @@
 
 import json
 import shutil
+from collections import Counter
 
+import msgspec
+import numpy as np
 import pytest
 from running import DATA, pisigma_json
 
@@ -11,6 +14,7 @@ from pisigma.model import Model
 RELEASED = DATA / "released"
 RUNS = json.loads((RELEASED / "runs.json").read_text())
 SCORES = json.loads((RELEASED / "scores.json").read_text())
+CHECKPOINTS = sorted(path.stem for path in RELEASED.glob("*.ckpt"))
 
 
 def run_of(name):
@@ -25,18 +29,78 @@ def test_a_stored_model_gives_its_recorded_scores(name, tmp_path):
         assert pisigma_json("predict", path, table, "--scores")["scores"][:60] == SCORES[name]
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in RELEASED.glob("*.ckpt")))
-def test_a_stored_checkpoint_goes_on_to_its_model(name, tmp_path):
-    run, checkpoint = RUNS[run_of(name)], shutil.copy(RELEASED / f"{name}.ckpt", tmp_path)
-    options = *run["options"].split(), "--checkpoint", checkpoint, "-o", tmp_path / "model.json"
+def contents(checkpoint):
+    return msgspec.msgpack.decode(checkpoint.read_bytes()[len(b"pisigma-checkpoint 1\n") + 32 :])
+
+
+def resumed(name, folder, *more):
+    """What `train` prints, and the model and the checkpoint that it leaves."""
+    run, checkpoint = RUNS[run_of(name)], folder / "run.ckpt"
+    if not checkpoint.exists():
+        shutil.copy(RELEASED / f"{name}.ckpt", checkpoint)
+    options = *run["options"].split(), *more, "--checkpoint", checkpoint, "-o", folder / "model.json"
     result = pisigma_json("train", RELEASED / run["table"], *options)
-    stored, resumed = Model.load(RELEASED / f"{run_of(name)}.json"), Model.load(tmp_path / "model.json")
-    assert not result["stopped_early"]
+    return result, Model.load(folder / "model.json"), contents(checkpoint)
+
+
+def assert_as_good(result, name, margin):
+    run = RUNS[run_of(name)]
     measure = "accuracy" if "accuracy" in run else "r2"
-    if "search" in name:
-        # The fits that are left are in floats, which another CPU rounds differently.
-        assert result[measure] > run[measure] - 0.1
+    assert not result["stopped_early"] and result[measure] > run[measure] - margin
+
+
+def members(island, count):
+    return np.frombuffer(island["genes"], np.int8).reshape(len(island["rates"]), -1)[:, :count]
+
+
+@pytest.mark.parametrize("name", [name for name in CHECKPOINTS if "-cut-" not in name and name != "luts"])
+def test_a_finished_checkpoint_keeps_every_member_of_its_islands(name, tmp_path):
+    result, model, new = resumed(name, tmp_path)
+    assert_as_good(result, name, 0.06)
+    assert (tmp_path / "run.ckpt").read_bytes().startswith(b"pisigma-checkpoint 2\n")
+    old = contents(RELEASED / f"{name}.ckpt")["islands"]
+    count = len(old[0]["genes"]) // len(old[0]["rates"])
+    for before, after in zip(old, new["islands"], strict=True):
+        assert np.array_equal(members(before, count), members(after, count))
+    weights = sorted(w for terms in model.network.outputs for t in terms for u in t.units for w in u.values())
+    # Terms that do nothing are dropped.
+    assert any(not Counter(weights) - Counter(genes.tolist()) for own in old for genes in members(own, count))
+
+
+@pytest.mark.parametrize("name", [name for name in CHECKPOINTS if name.endswith("-in-evolution")])
+def test_a_stopped_checkpoints_islands_evolve_on(name, tmp_path):
+    result, model, new = resumed(name, tmp_path)
+    assert_as_good(result, name, 0.06)
+    old = contents(RELEASED / f"{name}.ckpt")["islands"]
+    for before, after in zip(old, new["islands"], strict=True):
+        assert before["generation"] < after["generation"] and before["evaluations"] < after["evaluations"]
+    if run_of(name) == "thesis":
+        assert model.network == Model.load(RELEASED / "thesis.json").network
     else:
-        assert resumed.history.curves == stored.history.curves
-        assert resumed.history.evaluations == stored.history.evaluations
-        assert result[measure] == pytest.approx(run[measure], abs=0.06)
+        assert model.history.generations[0] == old[0]["generation"] > 0
+
+
+def test_a_migrated_checkpoint_resumes_again_with_the_interval_that_was_usual(tmp_path):
+    name, interval = "links-cut-in-evolution", "--interval=20"
+    assert resumed(name, tmp_path, interval, "--time-limit=0")[0]["stopped_early"]
+    assert_as_good(resumed(name, tmp_path, interval)[0], name, 0.06)
+
+
+def test_a_finished_search_within_luts_goes_on_from_its_best_network(tmp_path):
+    result, model, _ = resumed("luts", tmp_path)
+    assert_as_good(result, "luts", 0.06)
+    stored = Model.load(RELEASED / "luts.json")
+    assert result["luts"] <= 120 and not model.history.attempts
+    assert model.network.arithmetic == stored.network.arithmetic
+
+
+@pytest.mark.parametrize("name", [name for name in CHECKPOINTS if name.endswith("-in-search")])
+def test_a_checkpoint_from_the_middle_of_a_search_opens(name, tmp_path):
+    result, model, new = resumed(name, tmp_path, "--time-limit=0")
+    assert result["stopped_early"] and model.network.nonzero_weights and not new["is_of_first_release"]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", [name for name in CHECKPOINTS if name.endswith("-in-search")])
+def test_a_checkpoint_from_the_middle_of_a_search_finishes(name, tmp_path):
+    assert_as_good(resumed(name, tmp_path)[0], name, 0.1)

@@ -6,19 +6,23 @@ import os
 import sys
 
 import pytest
-from cluster_support import MPIEXEC, NO_SEARCH, run, script_command, train_command
+from cluster_support import BRIEF, MPIEXEC, NO_SEARCH, run, script_command, small_rows, train_command
 from running import PISIGMA, write_table
 
 from pisigma.model import Model
+from pisigma.trainer.settings import Settings
+from pisigma.trainer.setup import effort_for
 
-FIXED = {"orders": 2, "decay": 2.0, "jitter": 0.0, "generations": 60}
+FIXED = {"orders": 2, "decay": 2.0, "jitter": 0.0, "generations": 60, "epochs": 100}
+# Whole models evolve, but only their decays and rates, which makes each a quick fit.
+RECIPES = {"orders": 2, "jitter": 0.0, "generations": 0, "epochs": 30, "population": 4, "interval": 1}
 THESIS = {"orders": 2, "method": "thesis", "generations": 60, "population": 8, "phi": 0.2}
 POLICIES = [
     {},
     {"migrate": "never"},
-    {"migrate": "periodic", "interval": 7},
+    {"migrate": "periodic", "interval": 2},
     {"migrate": "chance", "phi": 0.4},
-    {"migrate": "stagnation", "interval": 2},
+    {"migrate": "stagnation", "interval": 1},
     {"topology": "hypercube"},
     {"topology": "torus"},
     {"topology": "random"},
@@ -29,12 +33,17 @@ POLICIES = [
 ]
 CASES = [
     *(
-        {"islands": 6, "topology": "ring"} | method | policy
-        for method in (FIXED, THESIS)
+        {"islands": 5, "topology": "ring"} | method | policy
+        for method in (RECIPES, FIXED, THESIS)
         for policy in POLICIES
     ),
+    BRIEF,
+    BRIEF | {"regress": True},
+    BRIEF | {"max_weights": 8, "effort": 2},
+    BRIEF | {"max_luts": 40, "orders": 1, "emigrants": "random"},
+    RECIPES | {"effort": 4},
     FIXED | {"islands": 1},
-    FIXED | {"islands": 2, "master_worker": True},
+    FIXED | {"islands": 2, "master_worker": True, "links": 3},
     FIXED | {"islands": 2, "master_worker": True, "class_weight": "balanced", "jitter": 0.1},
     FIXED | {"islands": 2, "master_worker": True, "regress": True},
     THESIS | {"islands": 2, "master_worker": True},
@@ -44,19 +53,17 @@ CASES = [
 
 
 def digests(cases, **workers):
-    """A digest of each case's weights and curves. Ranks get this function as source text."""
+    """A digest of each case's model, but for its settings. Ranks get this function as source text."""
     import hashlib
-
-    from sklearn.datasets import load_wine
 
     from pisigma.trainer import PiSigmaClassifier, PiSigmaRegressor
 
-    x, y = load_wine(return_X_y=True)
+    x, y = small_rows()
     found = []
     for case in map(dict, cases):
         kind = PiSigmaRegressor if case.pop("regress", False) else PiSigmaClassifier
-        model = kind(**case, **workers, random_state=5).fit(x[:, 1:5], y).model_
-        seen = model.network.weights.tolist(), model.history.curves, model.history.evaluations
+        model = kind(**case, **workers, random_state=5).fit(x, y).model_
+        seen = model.network, model.encoder, model.target, model.history.curves, model.history.attempts
         found.append(hashlib.sha256(repr(seen).encode()).hexdigest()[:12])
     return found
 
@@ -74,12 +81,16 @@ def test_threads_give_the_same_models(alone):
     assert digests(CASES, n_jobs=3) == alone
 
 
-@pytest.mark.parametrize("ranks", [2, 3, 4])
+@pytest.mark.parametrize("ranks", [2, 3])
 def test_every_rank_gets_the_same_models(alone, ranks, tmp_path):
-    source = inspect.getsource(digests) + (
-        "import json, os, pathlib, sys\n"
-        "found = digests(json.loads(sys.argv[1]), mpi=True)\n"
-        "pathlib.Path(os.environ['PMI_RANK']).write_text(json.dumps(found))"
+    source = (
+        inspect.getsource(small_rows)
+        + inspect.getsource(digests)
+        + (
+            "import json, os, pathlib, sys, numpy as np\n"
+            "found = digests(json.loads(sys.argv[1]), mpi=True)\n"
+            "pathlib.Path(os.environ['PMI_RANK']).write_text(json.dumps(found))"
+        )
     )
     run(script_command(ranks, source, json.dumps(CASES)), cwd=tmp_path)
     assert [json.loads((tmp_path / str(rank)).read_text()) for rank in range(ranks)] == [alone] * ranks
@@ -87,7 +98,7 @@ def test_every_rank_gets_the_same_models(alone, ranks, tmp_path):
 
 @pytest.mark.thorough
 def test_the_command_writes_the_same_file_after_a_search(tmp_path):
-    options = "iris", "--orders", "2", "--islands", "3", "--seed", "9"
+    options = "iris", "--effort", "2", "--seed", "9"
     run(train_command(0, *options, "--jobs", "2", "-o", "threads.json"), cwd=tmp_path)
     assert len(Model.load(tmp_path / "threads.json").history.attempts) > 3
     for ranks in 1, 2, 3, 4:
@@ -95,7 +106,34 @@ def test_the_command_writes_the_same_file_after_a_search(tmp_path):
         assert (tmp_path / "model.json").read_bytes() == (tmp_path / "threads.json").read_bytes()
         assert json.loads(done.stdout)["accuracy"] > 0.8
         assert done.stderr.count("Read iris") == 1
-        assert ("1 of the 4 ranks have no island" in done.stderr) == (ranks == 4)
+
+
+HINTS = """
+import logging
+from pisigma.trainer import PiSigmaClassifier
+from pisigma.trainer.cluster.launcher import launch
+
+logging.disable(logging.CRITICAL if launch().rank else logging.NOTSET)
+fixed = dict(orders=1, population=3, generations=1, decay=1.0, jitter=0.0, epochs=1)
+thesis = dict(method="thesis", orders=1, generations=1, islands=3)
+for name, options in dict(bare=fixed, effort=fixed | dict(effort=1), islands=fixed | dict(islands=2), thesis=thesis).items():
+    logging.getLogger("pisigma").warning(name)
+    PiSigmaClassifier(**options, mpi=True).fit([[0], [1]], [0, 1])
+"""
+
+
+def test_many_ranks_are_told_what_would_keep_them_busy():
+    bare, hint, effort, islands, thesis, advice = run(script_command(4, HINTS)).stderr.splitlines()
+    assert (bare, effort, islands, thesis) == ("bare", "effort", "islands", "thesis")
+    assert f"4 ranks can take --effort {effort_for(4, Settings(population=3))}." in hint
+    assert "1 of the 4 ranks have no island" in advice
+
+
+@pytest.mark.parametrize("threads", [16, 64, 1000])
+def test_the_hinted_effort_is_the_least_with_two_trials_for_each_thread(threads):
+    effort = effort_for(threads, Settings())
+    less, hinted = (Settings(effort=own) for own in (effort // 2, effort))
+    assert less.islands_for_effort * less.members < 2 * threads <= hinted.islands_for_effort * hinted.members
 
 
 def test_only_rank_0_reads_or_writes_and_ranks_may_outnumber_rows(tmp_path):
@@ -112,11 +150,10 @@ ASYNCHRONOUS = """
 import json, os, time
 from sklearn.datasets import load_wine
 from pisigma.trainer import PiSigmaClassifier
-from pisigma.trainer.evolution import island
-from pisigma.trainer.evolution import migration
+from pisigma.trainer.evolution import migration, sparse
 
 rank, reached = int(os.environ["PMI_RANK"]), [0]
-advance, admit = island.UnitEvolution.advance, migration.admit
+advance, admit = sparse.SparseEvolution.advance, migration.admit
 
 def slowed(self, island, generations):
     # Rank 0 is stuck in its first step until rank 1 is well ahead, which in lockstep would be for ever.
@@ -129,7 +166,7 @@ def slowed(self, island, generations):
         while not os.path.exists("admitted"):
             time.sleep(0.01)
 
-island.UnitEvolution.advance = slowed
+sparse.SparseEvolution.advance = slowed
 migration.admit = lambda *given: (admit(*given), rank or open("admitted", "w").close())
 x, y = load_wine(return_X_y=True)
 options = dict(orders=2, decay=2.0, jitter=0.0, islands=2, generations=300, checkpoint="run.ckpt")

@@ -6,9 +6,11 @@ import signal
 
 import pytest
 from cluster_support import (
+    BRIEF,
     ENDLESS,
     MPIEXEC,
     NO_SEARCH,
+    as_flags,
     family,
     finish,
     is_alive,
@@ -20,6 +22,7 @@ from cluster_support import (
     train_command,
     wait_for_line,
     wait_until,
+    write_small_table,
 )
 
 from pisigma.model import Model
@@ -29,8 +32,7 @@ FAULTY = """
 import os, signal, sys
 from pisigma.cli.main import main
 from pisigma.trainer.fit import gradient
-from pisigma.trainer.evolution import island
-from pisigma.trainer.evolution import archipelago
+from pisigma.trainer.evolution import archipelago, sparse
 from pisigma.trainer.cluster import checkpoint, mpi
 
 def fault(*given, **named):
@@ -43,9 +45,9 @@ main()
 """
 
 
-def faulty(ranks, rank, target, action, *options, more=""):
+def faulty(ranks, rank, target, action, *options, more="", table="iris"):
     source = FAULTY.format(rank=rank, target=target, action=action, more=more)
-    return script_command(ranks, source, "train", "iris", *options)
+    return script_command(ranks, source, "train", table, *options)
 
 
 @pytest.mark.parametrize(
@@ -69,17 +71,17 @@ def test_a_signal_keeps_the_best_model_so_far(ranks, receiver, number, options, 
 
 
 def test_a_stop_on_one_rank_in_the_middle_of_a_step_loses_nothing(tmp_path):
-    options = *NO_SEARCH, "--generations", "2000"
+    options = *NO_SEARCH, "--generations", "600"
     run(train_command(0, "iris", *options, "-o", "whole.json"), cwd=tmp_path)
     options = *options, "--checkpoint", "run.ckpt"
     action = """
-    if given[1].generation == 500:
+    if given[1].generation == 300:
         os.kill(os.getpid(), signal.SIGTERM)
         while not given[0].halt[0]:
             pass
     usual(*given)"""
     watched = "from pisigma.trainer.evolution import runner; runner._WORTH_WATCHING = 0"
-    command = faulty(2, 1, "island.UnitEvolution.advance", action, *options, more=watched)
+    command = faulty(2, 1, "sparse.SparseEvolution.advance", action, *options, more=watched)
     assert "Stopped early" in run(command, cwd=tmp_path).stderr
     run(train_command(0, "iris", *options), cwd=tmp_path)
     assert (tmp_path / "model.json").read_bytes() == (tmp_path / "whole.json").read_bytes()
@@ -95,7 +97,7 @@ def test_a_time_limit_breaks_off_fits_that_would_take_long(tmp_path):
     ("rank", "target", "options"),
     [
         (1, "gradient.Descent.run", ("--orders", "2")),
-        (0, "island.UnitEvolution.advance", (*NO_SEARCH, "--async")),
+        (0, "sparse.SparseEvolution.advance", (*NO_SEARCH, "--async")),
         (1, "mpi.Ranks.add_up", (*NO_SEARCH, "--master-worker")),
     ],
 )
@@ -162,21 +164,76 @@ def test_one_rank_with_other_options_ends_the_job(other, message, tmp_path):
     assert message in run([MPIEXEC, *first, ":", *second], 2, cwd=tmp_path).stderr
 
 
-def test_a_run_that_is_killed_in_each_stage_still_gives_the_same_model(tmp_path):
-    options = "--orders", "2", "--islands", "5", "--interval", "30", "--topology", "torus", "--seed", "3"
-    run(train_command(0, "iris", *options, "-o", "whole.json"), cwd=tmp_path)
-    options = *options, "--checkpoint", "run.ckpt"
+def tried(stage, count):
+    """A condition on what is `saved`: that a stage of the search has judged so many candidates."""
+    return (
+        f"any(name.endswith('{stage}') and len(own.tried) >= {count} for name, own in saved.stages.items())"
+    )
+
+
+IN_LADDER, IN_INTEGERS = "len(saved.results) > 2", "saved.islands and saved.islands[0].generation == 20"
+AFTER_A_BUDGET = "any(name.endswith('LUTs') for name in saved.results) and "
+
+
+@pytest.mark.parametrize(
+    ("options", "ends"),
+    [
+        (
+            ["--effort=2"],
+            [
+                (2, signal.SIGKILL, IN_LADDER),
+                (3, signal.SIGKILL, tried("recipes", 13)),
+                (2, signal.SIGTERM, tried("recipes", 22)),
+                (1, signal.SIGKILL, tried("leaders", 2)),
+                (2, signal.SIGKILL, IN_INTEGERS),
+            ],
+        ),
+        pytest.param(
+            ["--max-weights=8", "--effort=2", "--interval=1", "--topology=random"],
+            [(3, signal.SIGTERM, tried("recipes", 2)), (2, signal.SIGKILL, tried("leaders", 13))],
+            marks=pytest.mark.thorough,
+        ),
+        pytest.param(
+            ["--max-luts=60"],
+            [
+                (2, signal.SIGKILL, tried("recipes", 8)),
+                (3, signal.SIGTERM, tried("leaders", 2)),
+                (2, signal.SIGKILL, IN_INTEGERS),
+            ],
+            marks=pytest.mark.thorough,
+        ),
+        (
+            ["--max-luts=30", "--orders=1", "--pareto=front"],
+            [(2, signal.SIGKILL, AFTER_A_BUDGET + IN_INTEGERS)],
+        ),
+    ],
+    ids=["default", "weights", "LUTs", "front"],
+)
+def test_a_run_that_is_killed_or_stopped_in_each_stage_still_gives_the_same_files(options, ends, tmp_path):
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    whole.mkdir(), broken.mkdir()
+    table, options = write_small_table(tmp_path), [*options, *as_flags(BRIEF)]
+    run(train_command(0, table, *options), cwd=whole)
+    options += "--checkpoint", tmp_path / "run.ckpt"
     always_due = "checkpoint.Checkpoint.due = property(lambda self: self.path is not None)"
-    always_due += "; archipelago._SECONDS_BETWEEN_LOOKS = 0"
-    for ranks, when in [
-        (3, "len(saved.results) > 4"),
-        (1, "'start 1' in saved.results"),
-        (2, "saved.islands and saved.islands[0].generation == 80"),
-    ]:
-        action = f"usual(*given); saved = given[0].saved; ({when}) and os.kill(os.getpid(), signal.SIGKILL)"
-        command = faulty(ranks, 0, "checkpoint.Checkpoint.save", action, *options, more=always_due)
-        assert run(command, None, cwd=tmp_path).returncode != 0
-        assert not (tmp_path / "model.json").exists()
-    done = run(train_command(4, "iris", *options), cwd=tmp_path)
-    assert "Resuming" in done.stderr and "Fitting" not in done.stderr
-    assert (tmp_path / "model.json").read_bytes() == (tmp_path / "whole.json").read_bytes()
+    always_due += "; archipelago._SECONDS_BETWEEN_LOOKS = 0; sent = []"
+    for ranks, number, when in ends:
+        action = f"""
+    usual(*given)
+    saved = given[0].saved
+    if {when} and not sent:
+        sent.append(os.kill(os.getpid(), {int(number)}))"""
+        command = faulty(
+            ranks, 0, "checkpoint.Checkpoint.save", action, *options, more=always_due, table=table
+        )
+        done = run(command, None, cwd=broken)
+        if number == signal.SIGTERM:
+            assert done.returncode == 0 and "Stopped early" in done.stderr, done.stderr
+            assert Model.load(broken / "model.json").network.nonzero_weights
+            (broken / "model.json").unlink()
+        else:
+            assert "Killed" in done.stdout and os.listdir(broken) == [], done.stderr
+    done = run(train_command(2, table, *options), cwd=broken)
+    assert "Resuming" in done.stderr and "Choosing a size" not in done.stderr
+    files = [{path.name: path.read_bytes() for path in own.rglob("*.json")} for own in (whole, broken)]
+    assert files[0] == files[1] and "model.json" in files[0]

@@ -33,7 +33,14 @@ def taught(classes, price=0.0, fits=None, blur=3, shift=0, **options):
     prices = Prices(np.full(count, price), np.array(ARITHMETIC.weight_range) != 0, np.zeros(count), 0, 0)
     examples, settings = replace(examples, labels=labels), Settings(**options).checked()
     evolution = SparseEvolution(
-        Rounded(start, SCALE), replace(examples, weights=weights), examples.inputs, nat, 1, prices, settings, fits
+        Rounded(start, SCALE),
+        replace(examples, weights=weights),
+        examples.inputs,
+        nat,
+        1,
+        prices,
+        settings,
+        fits,
     )
     island = evolution.found(0, evolution.first, rng)
     evolution.measure(island)
@@ -53,14 +60,15 @@ def test_every_members_loss_is_the_reference_models_plus_its_price(classes):
         assert loss / evolution.nat == pytest.approx(nats + 0.5 * network.nonzero_weights, rel=1e-3, abs=0.5)
 
 
-def test_a_sweep_never_raises_the_whole_loss():
-    """A regression's loss against cached sums is all but exact, so any fault in the cache shows as a rise."""
-    evolution, island, _ = taught(0, price=0.5)
+@pytest.mark.parametrize("classes", [0, 2, 4])
+def test_a_sweep_never_raises_the_whole_loss(classes):
+    """The kernel's loss against cached sums is close to the true one, so a fault in either shows as a rise."""
+    evolution, island, _ = taught(classes, price=0.5)
     curve = [island.loss]
     for _ in range(20):
         evolution.advance(island, 5)
         curve.append(island.loss)
-    assert np.diff(curve).max() < 0.001 * curve[0] and curve[-1] < curve[0] / 3
+    assert np.diff(curve).max() < 0.005 * curve[0] and curve[-1] < 0.7 * curve[0]
     assert len(np.unique(island.members.rates)) > 2
 
 

@@ -39,7 +39,9 @@ def test_the_gradient_is_the_slope_of_the_loss(classes):
             losses = task.losses(plain_logits(network, weights, examples.inputs), examples.labels)
             return (losses @ examples.weights + decay * weights @ weights / 2) / len(examples)
 
-        slopes = np.array([loss(weights + step) - loss(weights - step) for step in 1e-5 * np.eye(len(weights))])
+        slopes = np.array(
+            [loss(weights + step) - loss(weights - step) for step in 1e-5 * np.eye(len(weights))]
+        )
         slopes /= 2e-5
         # At a rate of zero, Adam's mean settles on the gradient.
         found = Descent(Rows(examples, 8), rng, decay).run(network, np.zeros(200)).state[MEAN]
@@ -49,7 +51,10 @@ def test_the_gradient_is_the_slope_of_the_loss(classes):
 def test_logits_are_those_of_the_plain_network():
     rng = np.random.default_rng(0)
     for count in 1, 63, 64, 65, 300:
-        network, rows = random_floats(rng, INPUTS, 3), Rows(random_examples(rng, count, INPUTS, task_of(3)), 8)
+        network, rows = (
+            random_floats(rng, INPUTS, 3),
+            Rows(random_examples(rng, count, INPUTS, task_of(3)), 8),
+        )
         expected = plain_logits(network, network.weights, rows.examples(slice(count)).inputs)
         noisy = Descent(rows, rng, jitter=0.5, gate_jitter=0.5)
         assert noisy.logits(network) == pytest.approx(expected, abs=1e-4)
@@ -58,7 +63,10 @@ def test_logits_are_those_of_the_plain_network():
 def test_fixed_weights_stay_and_none_passes_its_limit():
     rng = np.random.default_rng(1)
     network, rows = random_floats(rng, INPUTS, 1), Rows(random_examples(rng, 200, INPUTS, task_of(2)), 8)
-    network, free = network.with_values(network.weights.clip(-0.1, 0.1)), rng.random(len(network.weights)) < 0.5
+    network, free = (
+        network.with_values(network.weights.clip(-0.1, 0.1)),
+        rng.random(len(network.weights)) < 0.5,
+    )
     after = Descent(rows, rng).run(network, np.full(50, 0.05), free=free, limits=0.125).weights
     assert (after[~free] == network.weights[~free]).all() and (after != network.weights)[free].mean() > 0.8
     assert np.abs(after).max() == 0.125

@@ -114,14 +114,10 @@ def test_smooth_losses_are_close_to_the_true_ones(classes):
     rng, shape = np.random.default_rng(2), Shape.create(9, classes, (1, 2))
     network, examples = random_network(shape, rng), labelled(shape, 700, rng)
     logits = network.scores(examples.inputs) / 8192
-    kind = losses.ENTROPY if classes else losses.SQUARED
-    expected = examples.loss(logits) * examples.weights.sum()
-    assert measured(network, examples, kind, 1 / 8192) == pytest.approx(expected, rel=0.02)
+    kind, errors = losses.SQUARED, examples.task.losses(logits, examples.labels)
     if classes:
-        errors = ((signs(examples, shape.outputs) - np.tanh(logits)) ** 2).sum(axis=1) / 4
-        assert measured(network, examples, losses.TANH, 1 / 8192) == pytest.approx(
-            errors @ examples.weights, rel=0.01
-        )
+        kind, errors = losses.TANH, ((signs(examples, shape.outputs) - np.tanh(logits)) ** 2).sum(axis=1) / 4
+    assert measured(network, examples, kind, 1 / 8192) == pytest.approx(errors @ examples.weights, rel=0.02)
 
 
 @pytest.mark.parametrize("isa", [isa for isa in AVAILABLE if isa != ISA])

@@ -50,7 +50,9 @@ def test_each_node_takes_the_best_split_of_its_rows(bits):
                 assert gain(above) == pytest.approx(best, rel=1e-3)
                 children = members[2 * node], members[2 * node + 1] = own & ~above, own & above
                 better = max(children, key=lambda child: merit(slopes, bends, child))
-                assert np.array_equal(holds(gates[0, node], inputs) & members[1], better)
+                # A lone literal must be a plain threshold, which cores without gates can run.
+                wanted = better if depth > 1 else children[1]
+                assert np.array_equal(holds(gates[0, node], inputs) & members[1], wanted)
 
 
 def test_a_planted_rule_is_among_the_gates():
