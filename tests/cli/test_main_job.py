@@ -44,10 +44,10 @@ def test_regression_is_verified_too(tmp_path):
 def test_the_command_line_and_the_estimator_give_one_model(tmp_path):
     x, y = load_wine(return_X_y=True)
     table, path = write_table(tmp_path / "wine.csv", x, y), tmp_path / "model.json"
-    result = pisigma_json(
-        "train", table, "--test", table, "--effort", 2, "--epochs", 5, "--seed", 5, "-o", path
-    )
-    fitted = PiSigmaClassifier(effort=2, epochs=5, random_state=5).fit(x, y)
+    brief = {"effort": 2, "epochs": 5, "population": 3, "islands": 1, "generations": 5}
+    options = (f"--{name}={value}" for name, value in brief.items())
+    result = pisigma_json("train", table, "--test", table, *options, "--seed", 5, "-o", path)
+    fitted = PiSigmaClassifier(**brief, random_state=5).fit(x, y)
     assert Model.load(path) == fitted.model_ and Model.load(path).history.settings["effort"] == 2
     assert result["evaluations"] == fitted.n_evaluations_
     described = pisigma_json("inspect", path)

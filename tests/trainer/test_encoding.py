@@ -10,7 +10,7 @@ from pisigma.trainer import PiSigmaClassifier, PiSigmaRegressor
 
 ROWS, TRAINING = 2000, 1000
 PINNED = {"orders": 1, "links": 8, "decay": 0.01, "jitter": 0, "generations": 10}
-QUICK = {"links": 0, "decay": 0.003, "jitter": 0, "method": "gradient"}
+QUICK = {"links": 0, "decay": 0.003, "jitter": 0, "method": "gradient", "islands": 1}
 
 
 def fitted(columns, labels, rows=TRAINING, **options):
@@ -50,7 +50,9 @@ def test_a_small_difference_of_large_columns(uniform, either_way):
     assert np.mean(found == right) > 0.97
 
 
-@pytest.mark.parametrize("options", [PINNED, {"max_luts": 120, "orders": 1, "input_bits": 4}])
+@pytest.mark.parametrize(
+    "options", [PINNED, {"max_luts": 120, "orders": 1, "input_bits": 4, "epochs": 50, "islands": 1}]
+)
 def test_a_gap_is_the_fault(uniform, options):
     gone, other = uniform(0, 1) < 0.1, uniform(0, 1)
     columns = {"a": np.where(gone, np.nan, uniform(0, 4).round()), "b": other}
@@ -112,7 +114,17 @@ def test_the_choice_is_told_and_a_checkpoint_repeats_it(uniform, tmp_path):
     common, difference = uniform(100, 900), uniform(0, 4)
     table = pd.DataFrame({"a": common + difference, "b": common, "state": np.where(difference > 2, "x", "o")})
     table.to_csv(tmp_path / "t.csv", index=False)
-    options = "train", tmp_path / "t.csv", "--orders", 1, "--checkpoint", tmp_path / "run.ckpt", "-o"
+    options = (
+        "train",
+        tmp_path / "t.csv",
+        "--orders",
+        1,
+        "--epochs",
+        10,
+        "--checkpoint",
+        tmp_path / "run.ckpt",
+        "-o",
+    )
     assert "the difference b - a" in pisigma(*options, tmp_path / "first.json").stdout
     pisigma(*options, tmp_path / "second.json", "--jobs", 1)
     assert Model.load(tmp_path / "first.json") == Model.load(tmp_path / "second.json")

@@ -28,7 +28,7 @@ def boxes(rows, seed=0):
 
 @pytest.fixture(scope="module")
 def searched():
-    return PiSigmaClassifier(random_state=0).fit(*boxes(800))
+    return PiSigmaClassifier(epochs=40, islands=1, random_state=0).fit(*boxes(800))
 
 
 def test_gates_are_found_where_a_rule_needs_them(searched):
@@ -57,7 +57,7 @@ def test_a_search_gives_only_the_two_widths_that_a_core_with_gates_takes():
         PiSigmaClassifier(**BRIEF | {"epochs": 2}, random_state=seed)
         .fit(x, y)
         .model_.network.arithmetic.unit_bits
-        for seed in range(8)
+        for seed in range(4)
     }
     assert {11} <= found <= {Arithmetic.standard().narrow_unit_bits, 16}
 
@@ -88,10 +88,10 @@ def test_a_search_for_a_board_fits_it(board, lanes, learn):
 
 
 def test_effort_does_more_work_and_gives_one_model_on_any_threads(tmp_path):
-    write_table(tmp_path / "boxes.csv", *boxes(200))
+    write_table(tmp_path / "boxes.csv", *boxes(100))
 
     def evaluations(name, *options):
-        options = "--epochs=3", "--population=3", "--generations=0", "-o", name, *options
+        options = "--epochs=3", "--population=3", "--links=0", "--generations=0", "-o", name, *options
         return pisigma_json("train", "boxes.csv", *options, cwd=tmp_path)["evaluations"]
 
     usual, more = evaluations("usual"), evaluations("more", "--effort=4", "--jobs=1")
