@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from running import pisigma_json, write_table
+from running import pisigma, pisigma_json, write_table
 
 from pisigma.boards.definitions import BOARDS
 from pisigma.hdl.options import CoreOptions
@@ -49,6 +49,18 @@ def test_a_raw_core_takes_a_model_of_another_search(searched):
     first = PiSigmaClassifier(orders=1, decay=2, jitter=0, random_state=0).fit(*boxes(200, 2)).model_
     capacity = CoreOptions(raw_inputs=True, capacity="steps=1000,operands=255").layout(first).capacity
     assert CoreOptions(raw_inputs=True).layout(searched.model_, capacity).program.needs_gates
+
+
+def test_the_learner_adapts_a_searched_model_in_its_core(searched, tmp_path):
+    (x, y), model = boxes(300, 3), searched.model_
+    model.save(tmp_path / "model.json")
+    write_table(tmp_path / "drifted.csv", x + 12, y)
+    result = pisigma_json(
+        "learn", "model.json", "drifted.csv", "--trials=1000", "-o", "new.json", cwd=tmp_path
+    )
+    assert result["accuracy"] > result["accuracy_before"]
+    pisigma("verilog", "model.json", "--learn", "--out", "rtl", cwd=tmp_path)
+    pisigma("export", "new.json", "--for", "rtl", cwd=tmp_path)
 
 
 def test_a_search_gives_only_the_two_widths_that_a_core_with_gates_takes():
