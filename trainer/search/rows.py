@@ -57,8 +57,8 @@ class SearchRows:
         return self._laid_out(self._narrow(recipe), fold, True)
 
     def noisy(self, recipe: Recipe, encoder: Encoder) -> tuple[Rows, int]:
-        """Copies of all the rows with one draw of the recipe's noise, and how many there are of each."""
-        return self._noisy(encoder if recipe.input_bits else None, recipe.jitter)
+        """Copies of all the rows with one draw of the recipe's lesser noise, and how many there are of each."""
+        return self._noisy(encoder if recipe.input_bits else None, min(recipe.jitter, recipe.blur))
 
     def _narrow(self, recipe: Recipe) -> Encoder | None:
         """The recipe's own encoder, if it has one."""

@@ -1,4 +1,4 @@
-"""How large a network the table pays for: the centre's recipe at a ladder of sizes."""
+"""Where the search starts: how much noise the table bears, and how large a network it pays for."""
 
 import math
 from collections.abc import Sequence
@@ -13,11 +13,15 @@ from ...support import limits
 from ..fit.recipe import Recipe
 from .validation import Score, Validation
 
-_FIRST_RUNGS, _FURTHER_RUNGS, _LARGEST = 5, 2, 16_000
+_FIRST_RUNGS, _FURTHER_RUNGS, _SMALLEST, _LARGEST = 5, 2, 24, 16_000
 # Size limits a network whose risk rises by this factor at half of it.
 _STEEP = 1.1
 # A model that leaves this share of the errors of a constant answer has found nothing.
 _FLAT = 0.6
+# Fits differ by about this much risk, even where the rows leave no doubt.
+_FITS_NOISE = 1e-3
+# Factors on the usual noise. Sharp rules want next to none, and small images a great deal.
+_NOISES = 1 / 30, 1 / 4, 1, 3
 _MOST_SEATS, _DISAGREEING_FOLDS = 4, 3
 
 
@@ -63,7 +67,7 @@ def size_range(validation: Validation, centre: Recipe) -> tuple[float, float]:
     template, rows = validation.budget.template, validation.count
     units = template.outputs * sum(centre.orders)
     most = units * (1 + template.inputs + (centre.links or 0)) or min(rows * template.outputs**0.5, _LARGEST)
-    least = max(math.sqrt(rows * template.outputs) / 2, 6 * template.outputs, 3 * units)
+    least = max(math.sqrt(rows * template.outputs) / 2, 6 * template.outputs, 3 * units, _SMALLEST)
     most = min(most if units else max(most, least), centre.size)
     return round(min(least, most)), round(most)
 
@@ -71,13 +75,14 @@ def size_range(validation: Validation, centre: Recipe) -> tuple[float, float]:
 def sized(validation: Validation, centre: Recipe) -> Sizing:
     """The size is a mean over the rungs that are about as good as the best, so chance moves it little."""
     least, most = size_range(validation, centre)
+    centre = _with_best_noise(validation, centre, min(4 * least, most))
     if most < 2 * least:
         return Sizing(replace(centre, size=most), most == centre.size, [])
     rungs = [
         replace(centre, size=round(size))
         for size in np.geomspace(least, most, round(math.log2(most / least)) + 1)
     ]
-    folds, count = validation.folds_for(rungs[min(len(rungs) - 1, 3)], 2.5), _FIRST_RUNGS
+    folds, count = validation.folds_for(rungs[min(len(rungs) - 1, 3)], 4), _FIRST_RUNGS
     while True:
         scores = scores_of(validation, rungs[:count], folds)
         if len(scores) < len(rungs[:count]):
@@ -85,19 +90,50 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
         level = min(scores.values(), key=lambda score: score.risk)
         risks = np.array([score.risk for score in scores.values()])
         merits = np.array([validation.merit(score.risk, rung.size, level) for rung, score in scores.items()])
-        if count >= len(rungs) or merits.argmin() < count - 1:
+        noise = validation.noise(level.risk, sum(level.rows)) + _FITS_NOISE * validation.task.classifies
+        if count >= len(rungs) or merits[-1] > merits.min() + noise:
             break
         count += _FURTHER_RUNGS
-    noise = validation.noise(level.risk, sum(level.rows))
     sizes = np.log2([rung.size for rung in scores])
-    size = float(np.average(sizes, weights=np.exp((merits.min() - merits) / noise)))
+    size = _soft_best(sizes, merits / noise)
+    size += min(_smooth_best(validation, sizes, risks, level) - size, 1) / 2
     # A limit that is nearly reached is better spent than saved.
     binds = most == centre.size and size > sizes[-1] - 0.75 and count >= len(rungs)
-    is_steep = np.interp(size - 1, sizes, risks) > _STEEP * np.interp(size, sizes, risks) + noise
+    is_steep = np.interp(size - 1, sizes, risks) > _STEEP * np.interp(size, sizes, risks) + noise / 2
     centre = replace(centre, size=most if binds else round(2**size))
     sizing = Sizing(centre, bool(binds or is_steep), [*scores.values()])
     lone = _lone_product(validation, sizing, level, folds)
     return lone or (sizing if binds else _with_seats(validation, sizing, level, folds))
+
+
+def _with_best_noise(validation: Validation, centre: Recipe, size: float) -> Recipe:
+    if validation.job.settings.jitter is not None or not centre.jitter:
+        return centre
+
+    def noisier(factor: float) -> Recipe:
+        jitter, blur = (float(f"{min(factor * own, 1):.3g}") for own in (centre.jitter, centre.blur))
+        return replace(centre, jitter=jitter, blur=blur)
+
+    recipes = [replace(noisier(factor), size=size) for factor in _NOISES]
+    scores = scores_of(validation, recipes, validation.folds_for(recipes[0], 2))
+    if not all(recipe in scores for recipe in recipes):
+        return centre
+    level, powers = scores[recipes[_NOISES.index(1)]], np.log(_NOISES)
+    # Where the scores hardly differ, the usual noise stays.
+    risks = np.array([scores[own].risk for own in recipes]) / validation.noise(level.risk, sum(level.rows))
+    return noisier(math.exp(_soft_best(powers, risks / 1.5 + np.abs(powers) * 0.7)))
+
+
+def _soft_best(places: np.ndarray, losses: np.ndarray) -> float:
+    """A mean of the places whose losses, in units of their noise, are about as low as the least."""
+    return float(np.average(places, weights=np.exp(losses.min() - losses)))
+
+
+def _smooth_best(validation: Validation, sizes: np.ndarray, risks: np.ndarray, level: Score) -> float:
+    """The best size if risk fell as one over the size, which every rung helps to fit. Sizes are logarithms."""
+    slope = max(np.polyfit(2.0**-sizes, risks, 1, w=1 / (risks + level.risk + _FITS_NOISE))[0], 0)
+    between = np.linspace(sizes[0], sizes[-1], 60).tolist()
+    return min(between, key=lambda size: validation.merit(slope / 2**size, 2**size, level))
 
 
 def _with_seats(validation: Validation, sizing: Sizing, level: Score, folds: range) -> Sizing:

@@ -101,8 +101,8 @@ class RecipeSpace:
             (Gene("gates", 0.35, 0, 1, adds=True), gated),
             (Gene("depth", 0.9, 1, 4, adds=True, whole=True), gated and budget.allows_gates),
             (Gene("gate_jitter", 0.1, adds=True), centre.links != 0 and centre.gate_jitter),
-            (Gene("jitter", 2.4, 0, 1), settings.jitter is None and centre.jitter),
-            (Gene("blur", 3, 0, 1), settings.jitter is None and centre.blur and centre.links != 0),
+            (Gene("jitter", 2.2, 0, 1), settings.jitter is None and centre.jitter),
+            (Gene("blur", 2.4, 0, 1), settings.jitter is None and centre.blur and centre.links != 0),
             (Gene("decay", 2.5 if classifies else 5), settings.decay is None),
             (Gene("pressure", 2.5), True),
             (Gene("rate", 1.3), True),
@@ -134,6 +134,8 @@ class RecipeSpace:
 
 
 def _consistent(recipe: Recipe) -> Recipe:
+    if recipe.links == 0:
+        recipe = replace(recipe, blur=recipe.jitter)
     if recipe.ridge:
         recipe = replace(recipe, orders=tuple(range(1, recipe.order + 1)))
     return replace(recipe, placement="spread") if (recipe.input_bits or 0) > MAX_CHOSEN_BITS else recipe

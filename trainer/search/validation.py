@@ -23,10 +23,10 @@ SHARPNESSES = 2 ** np.arange(-3, 3.01, 0.25)
 _ENOUGH_ROWS = 5000
 # The nominal seconds that one candidate may take on a table of so many rows. It always gets one fold.
 _ROWS, _SECONDS = (30, 150, 500, 1500, 5000), (0.01, 0.04, 0.05, 0.1, 0.14)
-# What a doubling of a small network's cycles must take off a classifier's risk, or a share of a squared error.
-_PRICE, _SHARE_PRICE = 8e-4, 0.04
+# What doubling a small network must take off a classifier's risk, or the share of a squared error.
+_PRICE, _SHARE_PRICE = 6e-4, 0.03
 # That price grows by as much again with each so many cycles, up to this factor.
-_DEARER_AT, _DEAREST = 300, 4
+_DEARER_AT, _DEAREST = 300, 6
 
 
 class Score(Struct, frozen=True):
@@ -110,14 +110,15 @@ class Validation:
         """The difference in risk that two equally good recipes show by chance on the same rows."""
         rows = min(rows, self.count)
         return (
-            0.3 * math.sqrt(risk / rows) + 1e-5
+            0.3 * math.sqrt(risk * rows + 4) / rows
             if self.task.classifies
             else 1.5 * risk / math.sqrt(rows) + 1e-7
         )
 
     def merit(self, risk: float, cost: float, level: Score) -> float:
         """The risk with a price on the cost. `level` is a good score, which says how much risk there is."""
-        price = _PRICE if self.task.classifies else _SHARE_PRICE * level.risk + 1e-7
+        price = _PRICE if self.task.classifies else _SHARE_PRICE * level.risk
+        price += self.noise(level.risk, sum(level.rows)) / 4
         rising = min(max(cost, 1), _DEARER_AT * (_DEAREST - 1))
         logs = math.log(rising) + rising / _DEARER_AT + _DEAREST * math.log(max(cost / rising, 1))
         return risk + self.job.settings.weight_cost * price * logs / math.log(2)
