@@ -6,7 +6,7 @@ from ..kernels.trees import DEPTH, Forest, boost, nursery
 from .floats import FloatNetwork
 from .gradient import Descent
 
-_MOST_ROWS, _MOST_SOURCES = 3000, 96
+_MOST_ROWS, _MOST_CELLS = 3000, 300_000
 # A tree of each depth offers about so many good gates. It sees this share of the inputs.
 _GATES_A_TREE, _SOURCE_SHARE = (1, 3, 5, 8), 0.8
 
@@ -29,7 +29,7 @@ def found_gates(
         np.zeros((trees, 1 << depth, DEPTH, 3), np.int32), np.zeros((trees, 1 << depth)), np.zeros(trees, int)
     )
     wrong = np.einsum("or,or->o", slopes, slopes).astype(float)
-    sources = min(int(_SOURCE_SHARE * network.inputs) + 1, _MOST_SOURCES)
+    sources = min(int(_SOURCE_SHARE * network.inputs) + 1, _MOST_CELLS // taken)
     room = nursery(network.inputs, taken)
     boost(rows.levels, first, slopes, bends, wrong, sources, depth, descent.random, room, forest)
     merits = forest.merits.ravel()

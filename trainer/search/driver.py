@@ -31,7 +31,7 @@ _FINALISTS_AN_ISLAND = 2
 # The last fits take this many times a trial's steps.
 _LONGER = 2
 # A gene one spread from the centre must win by this share of the scores' noise.
-_DOUBT = 0.05
+_DOUBT = 0.12
 _CONTENDERS, _VOTERS = 8, 1000
 _MOST_ATTEMPTS = 64
 

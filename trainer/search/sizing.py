@@ -1,16 +1,15 @@
-"""Where the search starts: how much noise the table bears, and how large a network it pays for."""
+"""How large a model the table pays for: the centre's recipe at a ladder of sizes, and then in committee."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from ...model.arithmetic import DSP_BITS
 from ...support import limits
 from ..fit.recipe import Recipe
+from .opening import opening, scores_of, soft_best
 from .validation import Score, Validation
 
 _FIRST_RUNGS, _FURTHER_RUNGS, _SMALLEST, _LARGEST = 5, 2, 24, 16_000
@@ -20,9 +19,7 @@ _STEEP = 1.1
 _FLAT = 0.6
 # Fits differ by about this much risk, even where the rows leave no doubt.
 _FITS_NOISE = 1e-3
-# Factors on the usual noise. Sharp rules want next to none, and small images a great deal.
-_NOISES = 1 / 30, 1 / 4, 1, 3
-_MOST_SEATS, _DISAGREEING_FOLDS = 4, 3
+_MOST_SEATS = 4
 
 
 class Sizing(NamedTuple):
@@ -37,36 +34,12 @@ class Sizing(NamedTuple):
     seats: int = 1
 
 
-def scores_of(validation: Validation, recipes: Sequence[Recipe], folds: range) -> dict[Recipe, Score]:
-    """After a stop, some recipes may be missing."""
-    job = validation.job
-
-    def score(task: tuple[Recipe, int]) -> bytes:
-        recipe, fold = task
-        return msgpack.encode(validation.score(recipe, [fold], job.stream("ladder", fold)))
-
-    names = {recipe: [f"{recipe} fold {fold}" for fold in folds] for recipe in recipes}
-    tasks = {
-        name: (recipe, fold) for recipe in recipes for name, fold in zip(names[recipe], folds, strict=True)
-    }
-    found = job.remembered(
-        score, tasks, [recipe.size for recipe, _ in tasks.values()], stage="Choosing a size"
-    )
-    scores = {}
-    for recipe, wanted in names.items():
-        if all(name in found for name in wanted):
-            parts = [msgpack.decode(found[name], type=Score) for name in wanted]
-            lists = {name: [getattr(part, name)[0] for part in parts] for name in ("risks", "errors", "rows")}
-            whole = replace(parts[0], **lists, sharpness=float(np.median([part.sharpness for part in parts])))
-            scores[recipe] = replace(whole, attempt=replace(whole.attempt, score=round(1 - whole.error, 4)))
-    return scores
-
-
 def size_range(validation: Validation, centre: Recipe) -> tuple[float, float]:
     """Below the first, cycles are too few to matter. Rows cannot pay for more than the second."""
     template, rows = validation.budget.template, validation.count
     units = template.outputs * sum(centre.orders)
-    most = units * (1 + template.inputs + (centre.links or 0)) or min(rows * template.outputs**0.5, _LARGEST)
+    paid_for = max(rows * template.outputs**0.5, min(6 * template.inputs, 4 * rows))
+    most = units * (1 + template.inputs + (centre.links or 0)) or min(paid_for, _LARGEST)
     least = max(math.sqrt(rows * template.outputs) / 2, 6 * template.outputs, 3 * units, _SMALLEST)
     most = min(most if units else max(most, least), centre.size)
     return round(min(least, most)), round(most)
@@ -75,7 +48,7 @@ def size_range(validation: Validation, centre: Recipe) -> tuple[float, float]:
 def sized(validation: Validation, centre: Recipe) -> Sizing:
     """The size is a mean over the rungs that are about as good as the best, so chance moves it little."""
     least, most = size_range(validation, centre)
-    centre = _with_best_noise(validation, centre, min(4 * least, most))
+    centre = opening(validation, centre, min(4 * least, most))
     if most < 2 * least:
         return Sizing(replace(centre, size=most), most == centre.size, [])
     rungs = [
@@ -95,7 +68,7 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
             break
         count += _FURTHER_RUNGS
     sizes = np.log2([rung.size for rung in scores])
-    size = _soft_best(sizes, merits / noise)
+    size = soft_best(sizes, merits / noise)
     size += min(_smooth_best(validation, sizes, risks, level) - size, 1) / 2
     # A limit that is nearly reached is better spent than saved.
     binds = most == centre.size and size > sizes[-1] - 0.75 and count >= len(rungs)
@@ -104,29 +77,6 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
     sizing = Sizing(centre, bool(binds or is_steep), [*scores.values()])
     lone = _lone_product(validation, sizing, level, folds)
     return lone or (sizing if binds else _with_seats(validation, sizing, level, folds))
-
-
-def _with_best_noise(validation: Validation, centre: Recipe, size: float) -> Recipe:
-    if validation.job.settings.jitter is not None or not centre.jitter:
-        return centre
-
-    def noisier(factor: float) -> Recipe:
-        jitter, blur = (float(f"{min(factor * own, 1):.3g}") for own in (centre.jitter, centre.blur))
-        return replace(centre, jitter=jitter, blur=blur)
-
-    recipes = [replace(noisier(factor), size=size) for factor in _NOISES]
-    scores = scores_of(validation, recipes, validation.folds_for(recipes[0], 2))
-    if not all(recipe in scores for recipe in recipes):
-        return centre
-    level, powers = scores[recipes[_NOISES.index(1)]], np.log(_NOISES)
-    # Where the scores hardly differ, the usual noise stays.
-    risks = np.array([scores[own].risk for own in recipes]) / validation.noise(level.risk, sum(level.rows))
-    return noisier(math.exp(_soft_best(powers, risks / 1.5 + np.abs(powers) * 0.7)))
-
-
-def _soft_best(places: np.ndarray, losses: np.ndarray) -> float:
-    """A mean of the places whose losses, in units of their noise, are about as low as the least."""
-    return float(np.average(places, weights=np.exp(losses.min() - losses)))
 
 
 def _smooth_best(validation: Validation, sizes: np.ndarray, risks: np.ndarray, level: Score) -> float:
@@ -143,7 +93,7 @@ def _with_seats(validation: Validation, sizing: Sizing, level: Score, folds: ran
     # Only networks of one scale add up. Terms and thresholds that were asked for cannot be multiplied.
     if most < 1.5 or centre.orders or centre.links or not (budget.template.classes and budget.scale(centre)):
         return sizing
-    tasks = {f"{centre} twice on fold {fold}": fold for fold in folds[:_DISAGREEING_FOLDS]}
+    tasks = {f"{centre} twice on fold {fold}": fold for fold in folds[: len(folds) // 2 + 1]}
     found = job.remembered(
         lambda fold: [validation.disagreement(centre, fold, job.stream("twice", fold))], tasks
     )

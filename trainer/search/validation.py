@@ -22,7 +22,7 @@ SHARPNESSES = 2 ** np.arange(-3, 3.01, 0.25)
 # Enough held-out rows to tell recipes apart.
 _ENOUGH_ROWS = 5000
 # The nominal seconds that one candidate may take on a table of so many rows. It always gets one fold.
-_ROWS, _SECONDS = (30, 150, 500, 1500, 5000), (0.01, 0.04, 0.05, 0.1, 0.14)
+_ROWS, _SECONDS = (30, 150, 500, 1500, 5000), (0.01, 0.045, 0.045, 0.1, 0.14)
 # What doubling a small network must take off a classifier's risk, or the share of a squared error.
 _PRICE, _SHARE_PRICE = 6e-4, 0.03
 # That price grows by as much again with each so many cycles, up to this factor.
