@@ -58,7 +58,9 @@ class Candidate:
         self.descent = Descent(rows, rng, recipe.decay, *noise, budget.scale(recipe), batch_rows)
         self.pruning = Pruning(recipe, budget, self.descent)
         start = parent or FloatNetwork.empty(len(rows.inputs), rows.task.outputs)
-        self.floats = self._fitted(self.pruning.with_terms(start, EXPANSION))
+        start = self.pruning.with_terms(start, EXPANSION)
+        # Gates come before any fit, or the sums of a wide table would leave them nothing to explain.
+        self.floats = self._fitted(start if parent else self.pruning.with_gates(start, EXPANSION))
 
     def rounded(self) -> Rounded:
         """The integer network, within the budget."""

@@ -102,19 +102,22 @@ class Pruning:
             network = self._keeping(network, kept)
         return network
 
+    def with_gates(self, network: FloatNetwork, slack: float) -> FloatNetwork:
+        """With new gates for what the network gets wrong. Their weights are zero."""
+        most, depth = self._most_literals(slack), self.recipe.depth
+        if most < 1:
+            return network
+        literals = max(min(most - network.literals.sum(), most * _NEW_GATES), 0)
+        gates, outputs = found_gates(self.descent, network, int(literals / (1 + depth) * 2 + 1), depth)
+        network, features = network.with_gates(gates)
+        # An output's first unit is its linear one, where it has that.
+        units = np.searchsorted(network.term_outputs[network.unit_terms], outputs)
+        return network.with_weights(units, features, np.zeros(len(units)))
+
     def regrown(self, network: FloatNetwork, size: float, slack: float, least: float) -> FloatNetwork:
         """With new gates and weights, all zero, up to `size` and for at least the price `least`."""
         recipe, descent = self.recipe, self.descent
-        most = self._most_literals(slack)
-        if most >= 1:
-            literals = min(most - network.literals.sum(), most * _NEW_GATES)
-            gates, outputs = found_gates(
-                descent, network, int(literals / (1 + recipe.depth) * 2 + 1), recipe.depth
-            )
-            network, features = network.with_gates(gates)
-            # An output's first unit is its linear one, where it has that.
-            units = np.searchsorted(network.term_outputs[network.unit_terms], outputs)
-            network = network.with_weights(units, features, np.zeros(len(units)))
+        network = self.with_gates(network, slack)
         rows = min(len(descent.rows), _SURVEY_ROWS)
         count = max(_SURVEY_WORK // (rows * len(network.unit_terms)), _FEWEST_OFFERED)
         offered = np.append(0, 1 + descent.rng.permutation(network.feature_count - 1)[:count])

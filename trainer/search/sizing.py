@@ -12,7 +12,7 @@ from ..fit.recipe import Recipe
 from .opening import opening, scores_of, soft_best
 from .validation import Score, Validation
 
-_FIRST_RUNGS, _FURTHER_RUNGS, _SMALLEST, _LARGEST = 5, 2, 24, 16_000
+_FIRST_RUNGS, _FURTHER_RUNGS, _SMALLEST, _LARGEST = 5, 2, 10, 16_000
 # Size limits a network whose risk rises by this factor at half of it.
 _STEEP = 1.1
 # A model that leaves this share of the errors of a constant answer has found nothing.
@@ -48,7 +48,7 @@ def size_range(validation: Validation, centre: Recipe) -> tuple[float, float]:
 def sized(validation: Validation, centre: Recipe) -> Sizing:
     """The size is a mean over the rungs that are about as good as the best, so chance moves it little."""
     least, most = size_range(validation, centre)
-    centre = opening(validation, centre, min(4 * least, most))
+    centre = opening(validation, centre, least, most)
     if most < 2 * least:
         return Sizing(replace(centre, size=most), most == centre.size, [])
     rungs = [
