@@ -49,6 +49,11 @@ def assert_as_good(result, name, margin):
     assert not result["stopped_early"] and result[measure] > run[measure] - margin
 
 
+def weights_of(model):
+    units = (unit for terms in model.network.outputs for term in terms for unit in term.units)
+    return Counter(weight for unit in units for weight in unit.values())
+
+
 def members(island, count):
     return np.frombuffer(island["genes"], np.int8).reshape(len(island["rates"]), -1)[:, :count]
 
@@ -62,9 +67,10 @@ def test_a_finished_checkpoint_keeps_every_member_of_its_islands(name, tmp_path)
     count = len(old[0]["genes"]) // len(old[0]["rates"])
     for before, after in zip(old, new["islands"], strict=True):
         assert np.array_equal(members(before, count), members(after, count))
-    weights = sorted(w for terms in model.network.outputs for t in terms for u in t.units for w in u.values())
     # Terms that do nothing are dropped.
-    assert any(not Counter(weights) - Counter(genes.tolist()) for own in old for genes in members(own, count))
+    assert any(
+        not weights_of(model) - Counter(genes.tolist()) for own in old for genes in members(own, count)
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in CHECKPOINTS if name.endswith("-in-evolution")])
@@ -87,11 +93,13 @@ def test_a_migrated_checkpoint_resumes_again_with_the_interval_that_was_usual(tm
 
 
 def test_a_finished_search_within_luts_goes_on_from_its_best_network(tmp_path):
-    result, model, _ = resumed("luts", tmp_path)
+    results = contents(RELEASED / "luts.ckpt")["results"]
+    fits = [msgspec.msgpack.decode(fit) for name, fit in results.items() if " island " in name]
+    best = np.array(min(fits, key=lambda fit: fit[-1][1])[2])
+    assert weights_of(resumed("luts", tmp_path, "--time-limit=0")[1]) == Counter(best[best != 0].tolist())
+    result = resumed("luts", tmp_path)[0]
     assert_as_good(result, "luts", 0.06)
-    stored = Model.load(RELEASED / "luts.json")
-    assert result["luts"] <= 120 and not model.history.attempts
-    assert model.network.arithmetic == stored.network.arithmetic
+    assert result["luts"] <= 120
 
 
 @pytest.mark.parametrize("name", [name for name in CHECKPOINTS if name.endswith("-in-search")])

@@ -26,7 +26,8 @@ from pisigma.trainer.search.islands import IslandSchedule
 from pisigma.trainer.settings import Settings
 from pisigma.trainer.training import pareto_front, train
 
-FIXED = {"orders": 2, "decay": 2.0, "jitter": 0.0, "islands": 3, "generations": 100, "epochs": 300}
+# From a random start, the integers have much to gain.
+FIXED = {"orders": 2, "decay": 2.0, "jitter": 0.0, "islands": 3, "generations": 100, "start": "random"}
 HEADER = b"pisigma-checkpoint 2\n"
 LADDER, RECIPES, LEADERS, INTEGERS = "Choosing a size", "Searching", "Fitting all the rows", "Evolving"
 

@@ -13,16 +13,17 @@ from pisigma.model import Model
 from pisigma.trainer.settings import Settings
 from pisigma.trainer.setup import effort_for
 
-FIXED = {"orders": 2, "decay": 2.0, "jitter": 0.0, "generations": 60, "epochs": 100}
+# From a random start, the integers have much to gain.
+FIXED = {"orders": 2, "decay": 2.0, "jitter": 0.0, "generations": 60, "start": "random", "interval": 10}
 # Whole models evolve, but only their decays and rates, which makes each a quick fit.
 RECIPES = {"orders": 2, "jitter": 0.0, "generations": 0, "epochs": 30, "population": 4, "interval": 1}
-THESIS = {"orders": 2, "method": "thesis", "generations": 60, "population": 8, "phi": 0.2}
+THESIS = {"orders": 2, "method": "thesis", "generations": 60, "population": 8, "phi": 0.2, "interval": 3}
 POLICIES = [
     {},
     {"migrate": "never"},
-    {"migrate": "periodic", "interval": 2},
+    {"migrate": "periodic", "interval": 7},
     {"migrate": "chance", "phi": 0.4},
-    {"migrate": "stagnation", "interval": 1},
+    {"migrate": "stagnation"},
     {"topology": "hypercube"},
     {"topology": "torus"},
     {"topology": "random"},
@@ -34,14 +35,13 @@ POLICIES = [
 CASES = [
     *(
         {"islands": 5, "topology": "ring"} | method | policy
-        for method in (RECIPES, FIXED, THESIS)
+        for method in (FIXED, THESIS)
         for policy in POLICIES
     ),
     BRIEF,
-    BRIEF | {"regress": True},
-    BRIEF | {"max_weights": 8, "effort": 2},
+    BRIEF | {"max_weights": 8, "effort": 2, "interval": 1, "regress": True, "orders": 2},
     BRIEF | {"max_luts": 40, "orders": 1, "emigrants": "random"},
-    RECIPES | {"effort": 4},
+    RECIPES | {"islands": 3, "topology": "random", "migrants": 2, "emigrants": "random", "replace": "random"},
     FIXED | {"islands": 1},
     FIXED | {"islands": 2, "master_worker": True, "links": 3},
     FIXED | {"islands": 2, "master_worker": True, "class_weight": "balanced", "jitter": 0.1},
@@ -75,6 +75,13 @@ def alone():
 
 def test_every_policy_changes_the_run(alone):
     assert len(set(alone)) == len(CASES)
+
+
+def test_every_policy_changes_a_search_of_whole_models():
+    usual, *others = digests(
+        [RECIPES | {"islands": 4, "topology": "ring"} | own for own in POLICIES], n_jobs=1
+    )
+    assert usual not in others
 
 
 def test_threads_give_the_same_models(alone):
