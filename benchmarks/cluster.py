@@ -166,7 +166,7 @@ def projection(given):
         costs = [start_up, *json.loads(in_new_process(TWO_RANKS, messages, given, env=os.environ | OVER_TCP))]
     print(f"Two ranks take {costs[0]:.2f} s to start and end. A message takes {costs[1] * 1e6:.0f} us,")
     print(f"and {1e-9 / costs[2]:.2f} GB/s. Efficiency is one rank's time / ranks / time.")
-    options = "--effort", given.effort or sized(64, 2), "--record", given.record, "--costs", *costs
+    options = "--effort", given.effort or sized(64, 2), "--record", *given.record, "--costs", *costs
     for table in given.tables or sized(["segment", "satimage"], ["letter"]):
         print(in_new_process([], replays, given, *options, "--tables", table), end="", flush=True)
 
@@ -177,17 +177,20 @@ def replays(given):
     from replay import PARTS, Network, Recording
 
     from pisigma.cli.main import main
+    from pisigma.trainer.settings import Settings
 
     def command():
         quiet, output = io.StringIO(), scratch_folder() / "model.json"
         sys.argv[1:] = *train_arguments(given, table, given.effort), *TOY_SEARCH, f"--output={output}"
+        sys.argv.append(f"--islands={min(islands or every, every)}")
         with contextlib.redirect_stdout(quiet), contextlib.redirect_stderr(quiet):
             with contextlib.suppress(SystemExit):
                 main()
         assert output.exists(), quiet.getvalue()
 
     [table], (start_up, *network) = given.tables, given.costs
-    recording = Recording(command, given.record)
+    (islands, generations), every = given.record, Settings(effort=given.effort).islands_for_effort
+    recording = Recording(command, every, generations)
     alone = start_up + recording.replayed(1, Network(*network))[0].total()
     print(
         f"\n{table} at effort {given.effort}: {alone:,.0f} s on one rank, "
@@ -208,9 +211,10 @@ if __name__ == "__main__":
     parser.add_argument(
         "--record",
         type=int,
-        default=3,
-        metavar="N",
-        help="run the first N generations of each stage, and repeat their times; 0 runs all; default: 3",
+        nargs=2,
+        default=(0, 0),
+        metavar=("ISLANDS", "GENERATIONS"),
+        help="run only so many, and repeat their times for the rest; default: 0 0, which runs all",
     )
     parser.add_argument(
         "--costs",
@@ -221,7 +225,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("--inside", help=argparse.SUPPRESS)
     given = parser.parse_args()
-    if given.record == 1:
+    if given.record[1] == 1:
         parser.error("--record needs a generation after the founders")
     if given.inside:
         globals()[given.inside](given)

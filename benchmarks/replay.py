@@ -67,10 +67,11 @@ class Recording:
     """The CPU seconds of everything that one thread does in `command`.
 
     Only the first `generations` of each stage are run, if that is given. A replay then goes round and round
-    those that follow the founders.
+    those that follow the founders. In the same way, the command's islands stand for a replay's `islands`.
     """
 
-    def __init__(self, command, generations=None):
+    def __init__(self, command, islands, generations=None):
+        self.islands = islands
         self.steps, self.collectives, self.generations, self.stage = [], [], generations, None
         self.warm = self.shared_out = 0.0
         self.is_warming = False
@@ -115,13 +116,14 @@ class Recording:
             return work.result
 
         def repeated(trial):
-            later = schedule.stage.generations - 1
-            return done[trial.generation and 1 + (trial.generation - 1) % later, trial.island, trial.place]
+            later, islands = schedule.stage.generations - 1, len(schedule.state.colonies)
+            generation = trial.generation and 1 + (trial.generation - 1) % later
+            return done[generation, trial.island % islands, trial.place]
 
         def replay(cluster):
             if not stage:
                 return cluster.queue(Batch(len(done)), done.get)
-            empty = Checkpoint(SavedRun("", {}, len(schedule.state.colonies)))
+            empty = Checkpoint(SavedRun("", {}, self.islands))
             job = replace(schedule.job, checkpoint=empty, progress=silent)
             return cluster.queue(IslandSchedule(job, stage), repeated)
 
@@ -135,7 +137,7 @@ class Recording:
         self._step(
             lambda: INTEGERS,
             lambda: usual(runner, lambda island: done.append(self._timed(function, island)), *rest),
-            lambda cluster: cluster.lockstep(done),
+            lambda cluster: cluster.lockstep(itertools.islice(itertools.cycle(done), self.islands)),
         )
 
     def _evolved(self, usual, job, stage, finish):

@@ -58,7 +58,7 @@ def members(island, count):
     return np.frombuffer(island["genes"], np.int8).reshape(len(island["rates"]), -1)[:, :count]
 
 
-@pytest.mark.parametrize("name", [name for name in CHECKPOINTS if "-cut-" not in name and name != "luts"])
+@pytest.mark.parametrize("name", [name for name in CHECKPOINTS if "-cut-" not in name and name not in ("luts", "front")])
 def test_a_finished_checkpoint_keeps_every_member_of_its_islands(name, tmp_path):
     result, model, new = resumed(name, tmp_path)
     assert_as_good(result, name, 0.06)
@@ -90,6 +90,11 @@ def test_a_migrated_checkpoint_resumes_again_with_the_interval_that_was_usual(tm
     name, interval = "links-cut-in-evolution", "--interval=20"
     assert resumed(name, tmp_path, interval, "--time-limit=0")[0]["stopped_early"]
     assert_as_good(resumed(name, tmp_path, interval)[0], name, 0.06)
+
+
+def test_a_finished_front_keeps_its_points_and_their_validation(tmp_path):
+    front = resumed("front", tmp_path, "--pareto", tmp_path / "front")[0]["front"]
+    assert [point["validation"] for point in front] == pytest.approx(RUNS["front"]["validation"])
 
 
 def test_a_finished_search_within_luts_goes_on_from_its_best_network(tmp_path):

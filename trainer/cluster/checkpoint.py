@@ -39,7 +39,8 @@ class SavedRun(Struct, forbid_unknown_fields=True):
     """The contents of a checkpoint.
 
     `data` and `settings` say which run this is. `island_count` holds even if the ranks change. `stages` has
-    the search's islands. The last two fields say what of a version 1 file has yet to be migrated.
+    the search's islands, and `islands` those of integers, which end at `generations`. The last two fields say
+    what of a version 1 file has yet to be migrated.
     """
 
     data: str
@@ -47,6 +48,7 @@ class SavedRun(Struct, forbid_unknown_fields=True):
     island_count: int
     results: dict[str, list[float] | bytes] = {}
     islands: list[SavedIsland] = []
+    generations: int | None = None
     encoder: Encoder | None = None
     encoding_notes: tuple[str, ...] = ()
     stages: dict[str, Any] = {}

@@ -64,6 +64,10 @@ def evolve_islands(
     step: int,
 ) -> Outcome:
     """Found `count` islands on the weights that `start` gives, or resume them, and run them to the end."""
+    saved = job.checkpoint.saved
+    # Islands keep the length that they were founded with, which another release may have chosen.
+    if not saved.islands or saved.generations is None:
+        saved.generations = generations
     archipelago = Archipelago(job, evolution, count)
     archipelago.populate(start)
-    return archipelago.run(generations, step)
+    return archipelago.run(saved.generations, step)

@@ -1,30 +1,35 @@
 """The migration of a version 1 checkpoint's work. Its populations go on as the islands of the last stage.
 
-Version 1 named each result after its recipe, and its islands were dense. Scores of recipes do not carry over.
+Version 1 named each result after its recipe, and its islands were dense. A search that had not ended starts
+again, since its recipes are not today's.
 """
 
+import math
 import re
 
-import msgspec
 import numpy as np
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from ...model import InputError, Link, Shape
 from ...model.history import Attempt
-from ..cluster.checkpoint import SavedIsland, SavedRun
+from ..cluster.checkpoint import SavedIsland
+from ..fit.budget import LutBudget
 from ..fit.lowering import from_dense
 from ..fit.recipe import Recipe
 from ..job import Job
 from .driver import Choice, Finalist, Leader
 from .rows import SearchRows
+from .space import centre_of
 from .textbook import DENSE_PLAN, DensePlan
 from .validation import Score
 
 _PILOT = re.compile(
     r"pilot Recipe\(orders=\(([\d, ]+)\), links=\d+, features=\d+, decay=(.+?), jitter=(.+?),"
 )
-_LUT_ISLAND = re.compile(r"(\d+) LUTs Recipe.* island \d+")
+_LUT_ISLAND = re.compile(r"((\d+) LUTs Recipe.*) island \d+")
+# Version 1's islands ran for so many, or for fewer on a large table.
+_GENERATIONS = 100
 _SHARPNESSES = 2 ** np.arange(-4, 3.01, 0.25)
 
 
@@ -33,6 +38,19 @@ class _LutRecipe(Struct):
     jitter: float
     window: str
     digits: int
+
+
+class _LutRecord(Struct, array_like=True):
+    luts: int
+    loss: float
+
+
+class _LutFit(Struct, array_like=True):
+    recipe: _LutRecipe
+    shape: Shape
+    weights: list[list[list[int]]]
+    inputs: list[int]
+    record: _LutRecord
 
 
 def migrate(job: Job, rows: SearchRows) -> None:
@@ -44,7 +62,7 @@ def migrate(job: Job, rows: SearchRows) -> None:
         for name, result in old.items():
             if (pilot := _PILOT.match(name)) and isinstance(result, list):
                 _carry_islands(job, rows, old, pilot, result)
-        _carry_lut_fits(saved, rows, old)
+        _carry_lut_fits(job, rows, old)
     except (ValueError, IndexError) as error:
         raise InputError(
             f"cannot resume from the checkpoint: its islands do not fit this run ({error})"
@@ -83,6 +101,8 @@ def _carry_islands(
         saved.islands.append(SavedIsland(number, genes.tobytes(), [], rates, number, 0, 0, 2**62, []))
     if not saved.islands:
         return
+    if job.settings.preset.evolves and job.settings.generations is None:
+        saved.generations = _GENERATIONS
     populations = [
         np.frombuffer(island.genes, np.int8).reshape(-1, shape.weights) for island in saved.islands
     ]
@@ -101,36 +121,43 @@ def _carry_islands(
     losses = [result[1:] for name, result in old.items() if name.startswith("calibration ")]
     score = None
     if losses and shape.classes:
-        sharpness = float(_SHARPNESSES[np.mean(losses, axis=0).argmin()])
-        score = Score(
-            [0], [0], [1], shape.weights, sharpness, Attempt(shape.orders, len(pairs), shape.weights, 0, 0)
-        )
+        score = _score(shape, float(_SHARPNESSES[np.mean(losses, axis=0).argmin()]))
     fit = _finalist(shape, populations[0][0], inputs, template.inputs, step)
     saved.results["search leader"] = msgpack.encode(
         Leader(Choice(recipe, score), rows.training_set.encoder, fit)
     )
 
 
-def _carry_lut_fits(saved: SavedRun, rows: SearchRows, old: dict[str, list[float] | bytes]) -> None:
+def _carry_lut_fits(job: Job, rows: SearchRows, old: dict[str, list[float] | bytes]) -> None:
     """Its islands were single networks that never met. The best within each budget becomes the leader."""
-    kind, best = tuple[_LutRecipe, Shape, list[list[list[int]]], list[int], tuple[int, float]], {}
+    known, budgets = rows.training_set, {}
     for name, result in old.items():
         if (island := _LUT_ISLAND.fullmatch(name)) and isinstance(result, bytes):
-            *parts, record = msgpack.decode(result)
-            best.setdefault(int(island[1]), []).append(msgspec.convert([*parts, record[:2]], kind))
-    for luts, fits in best.items():
-        own, shape, weights, inputs, _ = min(fits, key=lambda fit: fit[-1][1])
-        recipe = Recipe(
-            size=luts,
+            budgets.setdefault(int(island[2]), []).append((island[1], msgpack.decode(result, type=_LutFit)))
+    for luts, fits in budgets.items():
+        name, best = min(fits, key=lambda fit: fit[1].record.loss)
+        own, shape = best.recipe, best.shape
+        recipe = replace(
+            centre_of(job.settings, LutBudget(template=known.template, rows=known.rows, luts=luts)),
             jitter=own.jitter,
-            decay=0,
             digits=own.digits,
             input_bits=shape.input_bits,
             placement=own.window,
         )
-        fit = _finalist(shape, np.array(weights), inputs, rows.training_set.template.inputs, own.step)
-        leader = Leader(Choice(recipe), rows.encoder(*recipe.encoding, own.jitter), fit)
-        saved.results[f"{luts} LUTs leader"] = msgpack.encode(leader)
+        # A front needs each point's validation: its risk, its error and its log sharpness on each fold.
+        folds = [old[key] for key in old if key.rpartition(" ")[0] == name]
+        score = None
+        if folds:
+            risk, error, log_sharpness = np.mean(np.array(folds), axis=0)[:3].tolist()
+            score = _score(shape, math.exp(log_sharpness), risk, error)
+        fit = _finalist(shape, np.array(best.weights), best.inputs, known.template.inputs, own.step)
+        leader = Leader(Choice(recipe, score), rows.encoder(*recipe.encoding, own.jitter), fit)
+        job.checkpoint.saved.results[f"{luts} LUTs leader"] = msgpack.encode(leader)
+
+
+def _score(shape: Shape, sharpness: float, risk: float = 0, error: float = 0) -> Score:
+    attempt = Attempt(shape.orders, len(shape.links), shape.weights, 0, 1 - error)
+    return Score([risk], [error], [1], shape.weights, sharpness, attempt)
 
 
 def _finalist(shape: Shape, weights: np.ndarray, inputs: list[int], count: int, step: float) -> Finalist:

@@ -77,6 +77,9 @@ class IslandSchedule:
         self.job, self.stage, self.settings = job, stage, job.settings
         stages, count = job.checkpoint.saved.stages, job.checkpoint.saved.island_count
         self.state = stages[stage.name] = opened(stages.get(stage.name), self._plan(), stage.kind, count)
+        # A stage that starts afresh may end in another choice than the later ones were made for.
+        while not self.state.tried and list(stages)[-1] != stage.name:
+            stages.popitem()
         # Of the islands that have no trials out, only the stirred ones may have become able to go on.
         self.idle, self.stirred = set(range(count)), set(range(count))
         self._routes = functools.cache(self._routes_after)

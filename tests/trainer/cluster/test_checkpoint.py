@@ -169,9 +169,9 @@ def test_a_checkpoint_holds_its_encoding_and_its_shapes(tmp_path, monkeypatch):
 def test_the_genes_of_another_release_go_on_by_name(tmp_path, monkeypatch):
     path = tmp_path / "run.ckpt"
     saving = BRIEF | {"orders": 2, "checkpoint": path}
-    assert fit(saving, StopIn(RECIPES, 7))[1]
+    assert fit(saving, StopIn(LEADERS, 1))[1]
     saved = read(path)
-    [stage] = saved["stages"].values()
+    stage = saved["stages"]["search recipes"]
     members = sorted(stage["colonies"][1]["members"], key=lambda member: member["loss"])
     # The first gene is gone, and the others have changed places.
     stage["plan"]["genes"] = ["bygone", *stage["plan"]["genes"][:0:-1]]
@@ -181,6 +181,8 @@ def test_the_genes_of_another_release_go_on_by_name(tmp_path, monkeypatch):
     assert not fit(saving)[1]
     founders = [trial.genes for trial in seen if trial.genes and (trial.generation, trial.island) == (0, 1)]
     assert founders == [[0, *member["genes"][:0:-1]] for member in members]
+    # The leader that was fitted to the old choice is fitted again.
+    assert next(trial for trial in seen if not trial.genes)[:3] == (0, 0, 0)
 
 
 def test_the_stored_checkpoint_opens_and_finishes(tmp_path):
