@@ -75,6 +75,8 @@ class SparseEvolution(Evolution):
             fits,
         )
         self.form, self.wiring = Formats.of(self.arithmetic, own.outputs), own.wiring()
+        ends = self.wiring.weight_ends.tolist()
+        self.parts = list(map(slice, [0, *ends], ends))
         self.reach = min(self.allowed[-1], 1 << max(self.arithmetic.feature_bits - 6, 0), 3)
         kind = losses.ENTROPY if task.classifies else losses.SQUARED
         self.objective = functools.partial(scoring_of, self.form, examples, kind, start.scale.step, noise)
@@ -96,7 +98,8 @@ class SparseEvolution(Evolution):
         found = np.zeros(len(distinct), np.int64)
         for place, genes in enumerate(distinct):
             features = self._features(self.network(genes).integers.gates, self.inputs)
-            found[place] = self._losses(genes, features, slice(len(self.examples))).sum()
+            rows = slice(len(self.examples))
+            found[place] = self._losses(scores_of(self.form, self._sums(genes), features)[rows], rows).sum()
         prices = self._prices(slice(None), members.genes[:, :count].T).sum(axis=0)
         members.losses[:] = (
             self._added_up(found)[which] + prices + self._move_prices(members.genes[:, count:])
@@ -145,15 +148,12 @@ class SparseEvolution(Evolution):
             scores_of(self.form, self._sums(genes[leader]), features).T,
             self.objective(features),
         )
-        starts, longest = (
-            np.append(0, self.wiring.weight_ends).astype(int),
-            np.bincount(own.units).max(initial=1),
-        )
+        longest = np.bincount(own.units).max(initial=1)
         variants = blank_population(self.settings, longest)._replace(rates=island.members.rates)
         work = self.workspace(longest)
 
         def value(unit: int) -> np.ndarray:
-            part = slice(starts[unit], starts[unit + 1])
+            part = self.parts[unit]
             sums = np.einsum("f,fr->r", genes[leader, part], features[own.features[part]], dtype=np.int32)
             return self.arithmetic.unit(sums)
 
@@ -164,7 +164,7 @@ class SparseEvolution(Evolution):
                 context = np.array([scores[output], rival, *map(value, units)], np.int32)
                 context[REST] -= functools.reduce(self.arithmetic.product, context[FACTORS:])
                 for position, unit in enumerate(units):
-                    part = slice(starts[unit], starts[unit + 1])
+                    part = self.parts[unit]
                     if self.halt[0]:
                         return
                     if not (count := part.stop - part.start):
@@ -179,7 +179,7 @@ class SparseEvolution(Evolution):
                 scores[output] = context[REST] + functools.reduce(self.arithmetic.product, context[FACTORS:])
         for gate in range(len(own.gates)):
             if not self.halt[0]:
-                self._move_thresholds(island, genes[leader], gate, features)
+                self._move_thresholds(island, genes[leader], gate, features, scores)
 
     def _task(self, output: int, position: int, context: np.ndarray, part: slice, dearer: float) -> UnitTask:
         features, means, centred = (
@@ -194,21 +194,29 @@ class SparseEvolution(Evolution):
             output, position, context, features, prices, slopes, means[features] * (features[0] == 0)
         )
 
-    def _move_thresholds(self, island: Island, genes: np.ndarray, gate: int, features: np.ndarray) -> None:
+    def _move_thresholds(
+        self, island: Island, genes: np.ndarray, gate: int, features: np.ndarray, scores: np.ndarray
+    ) -> None:
         """Only the rows near a gate's edges can change, and each adds a known loss if the gate holds there."""
-        own, count = self.start.integers, int(self.literals[gate].sum())
-        first = len(own.weights) + int(self.literals[:gate].sum())
-        sources, aboves, senses = (own.gates[gate, :count, field, None] for field in (INPUT, ABOVE, SENSE))
-        distances = self.inputs[sources[:, 0], : len(self.examples)] - aboves - 0.5
-        near = np.flatnonzero(np.abs((distances * senses).min(axis=0)) < self.reach)
-        seen, changes = features[:, near], np.zeros(len(near), np.int64)
-        for sign in 1, -1:
-            seen[own.first_gate + gate] = self.arithmetic.one * (sign > 0)
-            changes += sign * self._losses(genes, seen, near)
+        own, count, reach = self.start.integers, int(self.literals[gate].sum()), self.reach
+        first, feature = len(own.weights) + int(self.literals[:gate].sum()), own.first_gate + gate
+        sources, aboves, senses = (own.gates[gate, :count, field] for field in (INPUT, ABOVE, SENSE))
+        # A literal holds on a row until its threshold has moved inwards by more than this.
+        slacks = (self.inputs[sources, : len(self.examples)] - aboves[:, None]) * senses[:, None]
+        slacks -= senses[:, None] > 0
+        tightest = slacks.min(axis=0)
+        near = np.flatnonzero((-reach <= tightest) & (tightest < reach))
+        off, on = self._scores_without_and_with(genes, feature, features, scores, near)
+        # Summed from the far corner, the rows' changes give the loss of every move at once.
+        table = np.zeros((2 * reach + 1,) * count, np.int64)
+        corners = tuple(reach - slacks[:, near].clip(max=reach))
+        np.add.at(table, corners, self._losses(on.T, near) - self._losses(off.T, near))
+        for axis in range(count):
+            table = table.cumsum(axis)
+        self._added_up(table.reshape(-1))
 
         def losses_of(moves: np.ndarray) -> np.ndarray:
-            holds = ((distances[:, near] - moves[:, :, None]) * senses > 0).all(axis=1)
-            return self._added_up(holds @ changes) + self._move_prices(moves)
+            return table[tuple((reach - moves * senses).T)] + self._move_prices(moves)
 
         rule = self.rules[island.number % len(self.rules)]._replace(limit=self.reach + 1)
         members, rng = blank_population(self.settings, count), np.random.default_rng(island.random[0])
@@ -226,9 +234,34 @@ class SparseEvolution(Evolution):
             )
             better = (found := losses_of(trials)) < members.losses
             moves[better], members.losses[better] = trials[better], found[better]
-        island.members.genes[:, first : first + count] = moves[members.losses.argmin()]
-        moved = self.network(genes).integers.gates[gate : gate + 1]
-        features[own.first_gate + gate] = self._gates(moved, self.inputs)[0]
+        best = moves[members.losses.argmin()]
+        has_moved = (best != genes[first : first + count]).any()
+        island.members.genes[:, first : first + count] = best
+        if has_moved:
+            [features[feature]] = self._gates(
+                self.network(genes).integers.gates[gate : gate + 1], self.inputs
+            )
+            scores[:, near] = np.where(features[feature, near], on, off)
+
+    def _scores_without_and_with(
+        self, genes: np.ndarray, feature: int, features: np.ndarray, scores: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """These rows' [output, row] scores if a gate's feature were off, and if it were on."""
+        own, arithmetic, present = self.start.integers, self.arithmetic, features[feature, rows]
+        states = np.array([[0], [arithmetic.one]], np.int32) - present
+        change = np.zeros((own.outputs, len(rows)), np.int32)
+
+        def values(part: slice) -> np.ndarray:
+            read, weights = own.features[part], genes[part]
+            sums = np.einsum("f,fr->r", weights, features[read].take(rows, axis=1), dtype=np.int32)
+            return arithmetic.unit(sums + states * int(weights[read == feature].sum()))
+
+        for term in np.unique(own.unit_terms[own.units[own.features == feature]]):
+            factors = (values(self.parts[unit]) for unit in np.flatnonzero(own.unit_terms == term))
+            off, on = functools.reduce(arithmetic.product, factors)
+            change[own.term_outputs[term]] += on - off
+        off = scores[:, rows] - change * (present > 0)
+        return off, off + change
 
     def _gates(self, gates: np.ndarray, inputs: np.ndarray) -> list[np.ndarray]:
         one = np.int16(self.arithmetic.one)
@@ -247,10 +280,10 @@ class SparseEvolution(Evolution):
         halvings = np.zeros(len(self.wiring.unit_ends), np.int64)
         return Sums(*self.wiring[:4], genes[: len(self.wiring.features)].astype(np.int32), halvings)
 
-    def _losses(self, genes: np.ndarray, features: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
-        """Each row's, as an integer, so that their sum is the same on any number of ranks."""
+    def _losses(self, scores: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        """Of these rows' [row, output] scores. They are integers, whose sum is the same on any ranks."""
         labels, weights = self.examples.labels[rows], self.examples.weights[rows]
-        logits = scores_of(self.form, self._sums(genes), features)[: len(labels)] * self.start.scale.step
+        logits = np.asfortranarray(scores) * self.start.scale.step
         nats = self.examples.task.losses(logits, labels) / self.noise**2
         return np.rint(
             nats.clip(max=losses.MAX_NATS) * weights * (losses.LOSS_ONE / losses.WEIGHT_ONE)
