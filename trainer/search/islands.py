@@ -38,7 +38,7 @@ class Stage(NamedTuple):
 
     `judge` fits a trial, and gives that fit, of the type `kind`, and its loss. `summary` is what the record
     keeps of a fit. Without a `space`, trials have no genes and differ only by chance. A loss is over so many
-    `folds`.
+    `folds`. `lightened` gives a fit without its networks, which neither a rival nor a trial that has lost needs.
     """
 
     name: str
@@ -50,6 +50,7 @@ class Stage(NamedTuple):
     members: int
     generations: int
     folds: int = 0
+    lightened: Callable[[Any], Any] = lambda fit: fit
 
 
 def evolved(job: Job, stage: Stage, finish: Callable[[SavedStage[Any]], Any]) -> Any:
@@ -57,7 +58,10 @@ def evolved(job: Job, stage: Stage, finish: Callable[[SavedStage[Any]], Any]) ->
 
     def work(trial: Trial) -> tuple[Any, float] | None:
         rng = job.stream(stage.name, trial.generation, trial.island, trial.place)
-        return attempt(lambda: stage.judge(trial, rng), job.stop, essential=False)[0]
+        found = attempt(lambda: stage.judge(trial, rng), job.stop, essential=False)[0]
+        if found and trial.rival and found[1] > trial.rival.loss:
+            return stage.lightened(found[0]), found[1]
+        return found
 
     schedule = job.workers.on_root(lambda: IslandSchedule(job, stage))
     job.workers.serve(work, schedule, job.stop)
@@ -138,6 +142,7 @@ class IslandSchedule:
         strategy = STRATEGIES[settings.strategy[number % len(settings.strategy)]]
         if evolves and BEST in (strategy.base, *(plus for _, plus, _ in strategy.differences)):
             parents = [min(colony.members, key=lambda member: member.loss)] * size
+        rivals = [own and msgspec.structs.replace(own, fit=self.stage.lightened(own.fit)) for own in rivals]
         parts = zip(genes.tolist(), rates.tolist(), parents, rivals, strict=True)
         return [Trial(colony.generation, number, place, *part) for place, part in enumerate(parts)]
 
