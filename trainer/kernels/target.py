@@ -14,6 +14,8 @@ from filelock import FileLock
 from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from platformdirs import user_cache_path
 
 from ...model import InputError
@@ -46,6 +48,12 @@ def _cache_folder() -> Path:
 _CACHE = _cache_folder()
 # Without the runtime there is no reference counting in the inner loops.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def start_numba() -> None:
+    """Do now the third of a second's work that would otherwise hold up the first call of a kernel."""
+    with global_compiler_lock:
+        cpu_target.target_context.refresh()
 
 
 def inline(function: Function) -> Function:

@@ -157,6 +157,7 @@ class Search:
             settings.members,
             generations,
             len(folds),
+            lambda score: replace(score, networks=[]),
         )
         return evolved(self.job, stage, finish)
 
@@ -184,7 +185,7 @@ class Search:
             return fit(rng, trial.parent.fit.floats if trial.parent else first, steps)
 
         def finish(state: SavedStage[Finalist]) -> tuple[Finalist, int] | None:
-            members = [m for colony in state.colonies for m in [*colony.members, *colony.arrived.values()]]
+            members = [m for colony in state.colonies for m in colony.members or colony.arrived.values()]
             best = [member.fit for member in sorted(members, key=lambda member: member.loss)[: choice.seats]]
             return (self._seated(best, encoder), len(state.tried)) if best else None
 
@@ -201,6 +202,7 @@ class Search:
             None,
             members,
             generations,
+            lightened=lambda fit: replace(fit, floats=b"", integers=b""),
         )
         if not job.cut_short and (found := evolved(job, stage, finish)):
             return found
