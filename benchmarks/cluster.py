@@ -167,7 +167,7 @@ def projection(given):
     print(f"Two ranks take {costs[0]:.2f} s to start and end. A message takes {costs[1] * 1e6:.0f} us,")
     print(f"and {1e-9 / costs[2]:.2f} GB/s. Efficiency is one rank's time / ranks / time.")
     options = "--effort", given.effort or sized(64, 2), "--record", *given.record, "--costs", *costs
-    for table in given.tables or sized(["segment", "satimage"], ["letter"]):
+    for table in given.tables or sized(["satimage"], ["letter"]):
         print(in_new_process([], replays, given, *options, "--tables", table), end="", flush=True)
 
 

@@ -16,6 +16,7 @@ from .data.room import CoreRoom, Room, cores_for
 from .data.splits import Split
 from .data.training_set import TrainingSet, fingerprint, prepare
 from .job import Job
+from .kernels.target import start_numba
 from .settings import Settings
 
 _log = logging.getLogger("pisigma")
@@ -43,8 +44,12 @@ def begin(data: Dataset | None, job: Job, split: Split | None) -> tuple[Training
         training_set, examples = prepare(data, settings, own_split, saved.encoder)
         if settings.checkpoint is not None:
             _check_data(settings.checkpoint, saved, data, training_set, examples)
+        start_numba()
         return [(training_set, saved)], examples
 
+    if workers.rank:
+        # They would only be waiting for rank 0.
+        start_numba()
     shared, examples = workers.on_root(get_ready) or ([], None)
     [(training_set, saved)] = workers.share(shared)
     job.room = _room(job, training_set.like)
@@ -136,7 +141,7 @@ def effort_for(threads: int, settings: Settings) -> int:
     return min(effort, MAX_EFFORT)
 
 
-def _essential(settings: Settings) -> dict[str, object]:
+def _essential(settings: Settings) -> dict[str, Any]:
     return {
         field.name: getattr(settings, field.name)
         for field in fields(settings)

@@ -58,7 +58,9 @@ def members(island, count):
     return np.frombuffer(island["genes"], np.int8).reshape(len(island["rates"]), -1)[:, :count]
 
 
-@pytest.mark.parametrize("name", [name for name in CHECKPOINTS if "-cut-" not in name and name not in ("luts", "front")])
+@pytest.mark.parametrize(
+    "name", [name for name in CHECKPOINTS if "-cut-" not in name and name not in ("luts", "front")]
+)
 def test_a_finished_checkpoint_keeps_every_member_of_its_islands(name, tmp_path):
     result, model, new = resumed(name, tmp_path)
     assert_as_good(result, name, 0.06)

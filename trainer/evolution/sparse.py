@@ -197,7 +197,7 @@ class SparseEvolution(Evolution):
     def _move_thresholds(
         self, island: Island, genes: np.ndarray, gate: int, features: np.ndarray, scores: np.ndarray
     ) -> None:
-        """Only the rows near a gate's edges can change, and each adds a known loss if the gate holds there."""
+        """Only the rows near a gate's edges can change, and each adds a known loss if the gate holds."""
         own, count, reach = self.start.integers, int(self.literals[gate].sum()), self.reach
         first, feature = len(own.weights) + int(self.literals[:gate].sum()), own.first_gate + gate
         sources, aboves, senses = (own.gates[gate, :count, field] for field in (INPUT, ABOVE, SENSE))

@@ -84,7 +84,7 @@ def opened(stored: Any, plan: StagePlan, kind: type, islands: int) -> SavedStage
     try:
         old = msgpack.decode(packed, type=SavedStage[Any])
         if old.plan == msgpack.decode(msgpack.encode(plan), type=StagePlan) and len(old.colonies) == islands:
-            return msgpack.decode(packed, type=SavedStage[kind])
+            return msgpack.decode(packed, type=SavedStage[kind])  # pyright: ignore[reportInvalidTypeForm]
     except msgspec.ValidationError:
         raise InputError(
             "cannot resume from the checkpoint: its islands do not fit this run. It is left as it is"

@@ -121,7 +121,7 @@ def _carry_islands(
     losses = [result[1:] for name, result in old.items() if name.startswith("calibration ")]
     score = None
     if losses and shape.classes:
-        score = _score(shape, float(_SHARPNESSES[np.mean(losses, axis=0).argmin()]))
+        score = _score(shape, float(_SHARPNESSES[np.array(losses).mean(axis=0).argmin()]))
     fit = _finalist(shape, populations[0][0], inputs, template.inputs, step)
     saved.results["search leader"] = msgpack.encode(
         Leader(Choice(recipe, score), rows.training_set.encoder, fit)
@@ -148,7 +148,7 @@ def _carry_lut_fits(job: Job, rows: SearchRows, old: dict[str, list[float] | byt
         folds = [old[key] for key in old if key.rpartition(" ")[0] == name]
         score = None
         if folds:
-            risk, error, log_sharpness = np.mean(np.array(folds), axis=0)[:3].tolist()
+            risk, error, log_sharpness = np.array(folds).mean(axis=0)[:3].tolist()
             score = _score(shape, math.exp(log_sharpness), risk, error)
         fit = _finalist(shape, np.array(best.weights), best.inputs, known.template.inputs, own.step)
         leader = Leader(Choice(recipe, score), rows.encoder(*recipe.encoding, own.jitter), fit)

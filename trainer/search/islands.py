@@ -38,7 +38,7 @@ class Stage(NamedTuple):
 
     `judge` fits a trial, and gives that fit, of the type `kind`, and its loss. `summary` is what the record
     keeps of a fit. Without a `space`, trials have no genes and differ only by chance. A loss is over so many
-    `folds`. `lightened` gives a fit without its networks, which neither a rival nor a trial that has lost needs.
+    `folds`. `lightened` gives a fit without its networks, which rivals and losing trials do not need.
     """
 
     name: str
@@ -195,7 +195,7 @@ class IslandSchedule:
             colony.loss_at_last_migration = float(losses.min())
 
     def _admit(self, number: int) -> bool:
-        """Let in the migrants that are due. It is false while some that must be waited for have yet to leave."""
+        """Let in the migrants that are due. It is false while some that must be waited for are missing."""
         state, colony, waits = self.state, self.state.colonies[number], not self.settings.asynchronous
         expected = np.count_nonzero(self._routes(colony.generation)[:, 1] == number)
         if colony.migrated_at == colony.generation or (waits and not expected):

@@ -123,7 +123,8 @@ from pisigma.trainer.cluster.launcher import launch
 logging.disable(logging.CRITICAL if launch().rank else logging.NOTSET)
 fixed = dict(orders=1, population=3, generations=1, decay=1.0, jitter=0.0, epochs=1)
 thesis = dict(method="thesis", orders=1, generations=1, islands=3)
-for name, options in dict(bare=fixed, effort=fixed | dict(effort=1), islands=fixed | dict(islands=2), thesis=thesis).items():
+cases = dict(bare=fixed, effort=fixed | dict(effort=1), islands=fixed | dict(islands=2), thesis=thesis)
+for name, options in cases.items():
     logging.getLogger("pisigma").warning(name)
     PiSigmaClassifier(**options, mpi=True).fit([[0], [1]], [0, 1])
 """

@@ -33,7 +33,7 @@ def of_integers(losses, times=1, **policy):
 
 
 def still_islands(losses, generations, **policy):
-    """A job and its stage. No trial beats a founder, whose fit is its loss, so only migrants change an island."""
+    """A job and a stage whose islands only migrants change. A member's fit is its loss."""
     job = Job(Settings(**policy, population=len(losses[0])).checked(), Workers(1))
     job.checkpoint.saved.island_count = len(losses)
 

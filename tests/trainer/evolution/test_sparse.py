@@ -62,7 +62,7 @@ def test_every_members_loss_is_the_reference_models_plus_its_price(classes):
 
 @pytest.mark.parametrize("classes", [0, 2, 4])
 def test_a_sweep_never_raises_the_whole_loss(classes):
-    """The kernel's loss against cached sums is close to the true one, so a fault in either shows as a rise."""
+    """The kernel's loss against cached sums is nearly exact, so a fault in either shows as a rise."""
     evolution, island, _ = taught(classes, price=0.5)
     curve = [island.loss]
     for _ in range(20):
