@@ -38,7 +38,7 @@ class Stage(NamedTuple):
 
     `judge` fits a trial, and gives that fit, of the type `kind`, and its loss. `summary` is what the record
     keeps of a fit. Without a `space`, trials have no genes and differ only by chance. A loss is over so many
-    `folds`.
+    `folds`. `lightened` gives a fit without its networks, which rivals and losing trials do not need.
     """
 
     name: str
@@ -50,6 +50,7 @@ class Stage(NamedTuple):
     members: int
     generations: int
     folds: int = 0
+    lightened: Callable[[Any], Any] = lambda fit: fit
 
 
 def evolved(job: Job, stage: Stage, finish: Callable[[SavedStage[Any]], Any]) -> Any:
@@ -57,7 +58,10 @@ def evolved(job: Job, stage: Stage, finish: Callable[[SavedStage[Any]], Any]) ->
 
     def work(trial: Trial) -> tuple[Any, float] | None:
         rng = job.stream(stage.name, trial.generation, trial.island, trial.place)
-        return attempt(lambda: stage.judge(trial, rng), job.stop, essential=False)[0]
+        found = attempt(lambda: stage.judge(trial, rng), job.stop, essential=False)[0]
+        if found and trial.rival and found[1] > trial.rival.loss:
+            return stage.lightened(found[0]), found[1]
+        return found
 
     schedule = job.workers.on_root(lambda: IslandSchedule(job, stage))
     job.workers.serve(work, schedule, job.stop)
@@ -77,6 +81,9 @@ class IslandSchedule:
         self.job, self.stage, self.settings = job, stage, job.settings
         stages, count = job.checkpoint.saved.stages, job.checkpoint.saved.island_count
         self.state = stages[stage.name] = opened(stages.get(stage.name), self._plan(), stage.kind, count)
+        # A stage that starts afresh may end in another choice than the later ones were made for.
+        while not self.state.tried and list(stages)[-1] != stage.name:
+            stages.popitem()
         # Of the islands that have no trials out, only the stirred ones may have become able to go on.
         self.idle, self.stirred = set(range(count)), set(range(count))
         self._routes = functools.cache(self._routes_after)
@@ -135,6 +142,7 @@ class IslandSchedule:
         strategy = STRATEGIES[settings.strategy[number % len(settings.strategy)]]
         if evolves and BEST in (strategy.base, *(plus for _, plus, _ in strategy.differences)):
             parents = [min(colony.members, key=lambda member: member.loss)] * size
+        rivals = [own and msgspec.structs.replace(own, fit=self.stage.lightened(own.fit)) for own in rivals]
         parts = zip(genes.tolist(), rates.tolist(), parents, rivals, strict=True)
         return [Trial(colony.generation, number, place, *part) for place, part in enumerate(parts)]
 
@@ -187,7 +195,7 @@ class IslandSchedule:
             colony.loss_at_last_migration = float(losses.min())
 
     def _admit(self, number: int) -> bool:
-        """Let in the migrants that are due. It is false while some that must be waited for have yet to leave."""
+        """Let in the migrants that are due. It is false while some that must be waited for are missing."""
         state, colony, waits = self.state, self.state.colonies[number], not self.settings.asynchronous
         expected = np.count_nonzero(self._routes(colony.generation)[:, 1] == number)
         if colony.migrated_at == colony.generation or (waits and not expected):
