@@ -111,18 +111,19 @@ def test_a_weight_budget_holds_and_is_spent_on_useful_columns():
     assert estimator.model_.network.nonzero_weights <= 160
 
 
-def test_evolution_removes_weights_and_rescues_two_bit_ones():
+def test_evolution_removes_weights():
     x, y = load_digits(return_X_y=True)
-    scores, sizes = {}, {}
-    for key in itertools.product(["gradient", "default"], [6, 2]):
-        estimator = PiSigmaClassifier(orders=2, method=key[0], weight_bits=key[1], **FIXED | {"jitter": 0.2})
-        scores[key], sizes[key] = (
-            held_out_score(estimator, x, y, 1300),
-            estimator.model_.network.nonzero_weights,
-        )
-    assert sizes["default", 6] < 0.75 * sizes["gradient", 6]
-    assert scores["default", 6] > scores["gradient", 6] - 0.02
-    assert scores["default", 2] > 0.88
+    fitted, evolved = (
+        PiSigmaClassifier(orders=2, method=method, **FIXED | {"jitter": 0.2})
+        for method in ("gradient", "default")
+    )
+    assert held_out_score(evolved, x, y, 1300) > held_out_score(fitted, x, y, 1300) - 0.02
+    assert evolved.model_.network.nonzero_weights < 0.75 * fitted.model_.network.nonzero_weights
+
+
+def test_evolution_rescues_two_bit_weights():
+    estimator = PiSigmaClassifier(orders=2, weight_bits=2, **FIXED | {"jitter": 0.2})
+    assert held_out_score(estimator, *load_digits(return_X_y=True), 1300) > 0.88
 
 
 def test_evolution_alone_learns_from_a_random_start():

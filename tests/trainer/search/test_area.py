@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from running import PISIGMA, pisigma, pisigma_json, plain_model, random_network
+from running import PISIGMA, pisigma, pisigma_json, plain_model, random_network, write_table
 from sklearn.datasets import load_wine
 
 from pisigma.hdl import FlashableCore, FrozenCore
@@ -131,10 +131,12 @@ def test_a_checkpoint_gives_the_same_model_without_fitting_again(tmp_path, monke
 
 
 def test_pareto_writes_a_rising_front(tmp_path):
-    options = "--pareto", "--max-luts", 64, *BRIEF_FLAGS, "-o", "a model.json"
-    result = pisigma_json("train", "wine", *options, cwd=tmp_path)
+    x = np.random.default_rng(0).integers(0, 100, (400, 8))
+    write_table(tmp_path / "sums.csv", x, x.sum(axis=1) > 400)
+    options = "--pareto", "--max-luts", 40, *BRIEF_FLAGS, "-o", "a model.json"
+    result = pisigma_json("train", "sums.csv", *options, cwd=tmp_path)
     front = result["front"]
-    assert len(front) > 1 and front[-1]["luts"] <= 64
+    assert len(front) > 1 and front[-1]["luts"] <= 40
     for key in "luts", "validation":
         assert (np.diff([point[key] for point in front]) > 0).all()
     assert Model.load(tmp_path / front[-1]["model"]) == Model.load(tmp_path / "a model.json")
