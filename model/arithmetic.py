@@ -81,7 +81,7 @@ class Arithmetic(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     @property
     def narrow_unit_bits(self) -> int:
-        """The width at which a unit saturates at the fixed point's 1.0, as a searched classifier's may."""
+        """The width at which a unit saturates at the fixed point's 1.0, as a searched classifier's does."""
         return max(self.product_shift + 1, 2)
 
     @property

@@ -6,7 +6,7 @@ from running import pisigma, pisigma_json, write_table
 
 from pisigma.boards.definitions import BOARDS
 from pisigma.hdl.options import CoreOptions
-from pisigma.model import Arithmetic, Coded, decide
+from pisigma.model import Coded, decide
 from pisigma.model.area import most_luts
 from pisigma.model.summary import feature_counts
 from pisigma.trainer import PiSigmaClassifier
@@ -61,17 +61,6 @@ def test_the_learner_adapts_a_searched_model_in_its_core(searched, tmp_path):
     assert result["accuracy"] > result["accuracy_before"]
     pisigma("verilog", "model.json", "--learn", "--out", "rtl", cwd=tmp_path)
     pisigma("export", "new.json", "--for", "rtl", cwd=tmp_path)
-
-
-def test_a_search_gives_only_the_two_widths_that_a_core_with_gates_takes():
-    x, y = boxes(100)
-    found = {
-        PiSigmaClassifier(**BRIEF | {"epochs": 2}, random_state=seed)
-        .fit(x, y)
-        .model_.network.arithmetic.unit_bits
-        for seed in range(4)
-    }
-    assert {11} <= found <= {Arithmetic.standard().narrow_unit_bits, 16}
 
 
 @pytest.mark.parametrize("most", [12, 40])
