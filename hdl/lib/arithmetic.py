@@ -48,10 +48,12 @@ def saturate(value: Value, bits: int) -> Value:
 def saturate_to_either(value: Value, bits: int, fewer_bits: int, takes_fewer: Value) -> Value:
     """A signed `value`, clipped to `bits` signed bits, or while `takes_fewer` to `fewer_bits`."""
     sign = value[-1]
-    value = Cat(value, sign.replicate(max(bits - len(value), 0)))
-    spills, spills_fewer = (Cat(bit ^ sign for bit in value[top - 1 :]).any() for top in (bits, fewer_bits))
+    extended = Cat(value, sign.replicate(max(bits - len(value), 0)))
+    spills, spills_fewer = (
+        Cat(bit ^ sign for bit in extended[top - 1 :]).any() for top in (bits, fewer_bits)
+    )
     limit = Cat((~sign).replicate(fewer_bits - 1), (sign == takes_fewer).replicate(bits - fewer_bits), sign)
-    return Mux(spills | takes_fewer & spills_fewer, limit, value[:bits]).as_signed()
+    return Mux(spills | takes_fewer & spills_fewer, limit, extended[:bits]).as_signed()
 
 
 def narrow(

@@ -39,7 +39,8 @@ def cores_for(old: Model, asked: str | None, lanes: int, fill: Fill) -> list[Cor
         cores.append(CoreRoom(capacity, count, own))
         if own == "none" and not capacity.gates:
             # With `--raw-inputs` it has gates, and so may spend one more step on its settings.
-            raw = Capacity.of(old.network, count, None, own, *(old.capacity or (0, 0))[:2], True)
+            steps, operands, _ = old.capacity or (0, 0, False)
+            raw = Capacity.of(old.network, count, None, own, steps, operands, gates=True)
             cores += [CoreRoom(raw, count, own)] * (len(raw.settings) > len(capacity.settings))
     return cores
 

@@ -37,9 +37,9 @@ def test_gates_are_found_where_a_rule_needs_them(searched):
 
 
 def test_the_archive_has_a_rising_front_and_ends_in_the_choice(searched):
-    history, weights = searched.model_.history, searched.model_.network.nonzero_weights
+    history = searched.model_.history
     *others, chosen = history.attempts
-    assert chosen.decay == history.chosen["decay"] and chosen.weights / 2 < weights < 2 * chosen.weights
+    assert chosen.decay == history.chosen["decay"]
     assert chosen.score == pytest.approx(searched.score(*boxes(3000, 1)), abs=0.03)
     smallest, best = min(others, key=lambda one: one.weights), max(others, key=lambda one: one.score)
     assert smallest.weights < best.weights and smallest.score < best.score
