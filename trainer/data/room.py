@@ -28,18 +28,17 @@ def cores_for(old: Model, asked: str | None, lanes: int, fill: Fill) -> list[Cor
     if old.capacity and not any(asked_capacity(asked, 0, 0)):
         asked = None
     forms: list[tuple[int, Fill]] = [(count, own) for count in _USUAL_LANES for own in ("none", "biases")]
-    cores = []
+    cores, (steps, operands, gates) = [], old.capacity or (0, 0, None)
     if (lanes, fill) not in forms:
         forms.append((lanes, fill))
     for count, own in forms:
         if asked:
             capacity = Capacity.asked(asked, old.network, count, None, own)
         else:
-            capacity = Capacity.of(old.network, count, None, own, *old.capacity or ())
+            capacity = Capacity.of(old.network, count, None, own, steps, operands, gates)
         cores.append(CoreRoom(capacity, count, own))
         if own == "none" and not capacity.gates:
             # With `--raw-inputs` it has gates, and so may spend one more step on its settings.
-            steps, operands, _ = old.capacity or (0, 0, False)
             raw = Capacity.of(old.network, count, None, own, steps, operands, gates=True)
             cores += [CoreRoom(raw, count, own)] * (len(raw.settings) > len(capacity.settings))
     return cores
