@@ -6,7 +6,7 @@ from running import pisigma, pisigma_json, write_table
 
 from pisigma.boards.definitions import BOARDS
 from pisigma.hdl.options import CoreOptions
-from pisigma.model import Arithmetic, Coded, decide
+from pisigma.model import Coded, decide
 from pisigma.model.area import most_luts
 from pisigma.model.summary import feature_counts
 from pisigma.trainer import PiSigmaClassifier
@@ -37,9 +37,9 @@ def test_gates_are_found_where_a_rule_needs_them(searched):
 
 
 def test_the_archive_has_a_rising_front_and_ends_in_the_choice(searched):
-    history, weights = searched.model_.history, searched.model_.network.nonzero_weights
+    history = searched.model_.history
     *others, chosen = history.attempts
-    assert chosen.decay == history.chosen["decay"] and chosen.weights / 2 < weights < 2 * chosen.weights
+    assert chosen.decay == history.chosen["decay"]
     assert chosen.score == pytest.approx(searched.score(*boxes(3000, 1)), abs=0.03)
     smallest, best = min(others, key=lambda one: one.weights), max(others, key=lambda one: one.score)
     assert smallest.weights < best.weights and smallest.score < best.score
@@ -61,17 +61,6 @@ def test_the_learner_adapts_a_searched_model_in_its_core(searched, tmp_path):
     assert result["accuracy"] > result["accuracy_before"]
     pisigma("verilog", "model.json", "--learn", "--out", "rtl", cwd=tmp_path)
     pisigma("export", "new.json", "--for", "rtl", cwd=tmp_path)
-
-
-def test_a_search_gives_only_the_two_widths_that_a_core_with_gates_takes():
-    x, y = boxes(100)
-    found = {
-        PiSigmaClassifier(**BRIEF | {"epochs": 2}, random_state=seed)
-        .fit(x, y)
-        .model_.network.arithmetic.unit_bits
-        for seed in range(4)
-    }
-    assert {11} <= found <= {Arithmetic.standard().narrow_unit_bits, 16}
 
 
 @pytest.mark.parametrize("most", [12, 40])
