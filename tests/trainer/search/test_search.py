@@ -54,11 +54,10 @@ def test_a_raw_core_takes_a_model_of_another_search(searched):
 def test_the_learner_adapts_a_searched_model_in_its_core(searched, tmp_path):
     (x, y), model = boxes(300, 3), searched.model_
     model.save(tmp_path / "model.json")
-    write_table(tmp_path / "drifted.csv", x + 12, y)
-    result = pisigma_json(
-        "learn", "model.json", "drifted.csv", "--trials=1000", "-o", "new.json", cwd=tmp_path
-    )
-    assert result["accuracy"] > result["accuracy_before"]
+    # The chip moves no threshold, so the boxes stay and trade their classes.
+    write_table(tmp_path / "drifted.csv", x, -y % 3)
+    result = pisigma_json("learn", "model.json", "drifted.csv", "-o", "new.json", cwd=tmp_path)
+    assert result["accuracy"] > result["accuracy_before"] + 0.2
     pisigma("verilog", "model.json", "--learn", "--out", "rtl", cwd=tmp_path)
     pisigma("export", "new.json", "--for", "rtl", cwd=tmp_path)
 
