@@ -76,6 +76,11 @@ class Number(
             *[f"{self.name} missing"] * self.flags_missing,
         ]
 
+    @property
+    def keeps_integers_apart(self) -> bool:
+        """Whether the column holds integers, and no two of them within the input's range round alike."""
+        return bool(self.integers and self.scale >= 1 and not self.logarithm)
+
     def filled(self, values: np.ndarray) -> np.ndarray:
         """The values as new floats, with the median in place of NaN."""
         values = values.astype(np.float64)

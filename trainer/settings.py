@@ -166,7 +166,7 @@ class Settings(Options):
 
     @property
     def depth(self) -> float:
-        """The factor on the search's generations. The rest of the effort buys islands, which run side by side."""
+        """The factor on the search's generations. The rest of the effort buys islands."""
         return min((self.effort or 1) ** 0.5, _MOST_DEPTH)
 
     @property

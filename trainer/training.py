@@ -46,7 +46,8 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
     model = training.within_luts(luts)[0].model
     if model.network.read_features in ([], [0]) or frozen_estimate(model.network).luts < FEWEST_LUTS:
         logging.getLogger("pisigma").warning(
-            f"Within {luts:,} LUTs the best model gives a constant answer, or nearly. Try a larger --max-luts."
+            f"Within {luts:,} LUTs the best model gives a constant answer, or nearly. "
+            "Try a larger --max-luts."
         )
     return model
 
@@ -137,7 +138,10 @@ class _Training:
     def _refined(self, search: Search, hint: Recipe | None) -> tuple[Model, Choice]:
         leader = search.leader(hint)
         recipe, start = leader.choice.recipe, leader.fit.rounded
-        rows, copies = self.rows.noisy(recipe, leader.encoder)
+        # On noisy rows, DE would spread a sharp rule's thresholds into a ramp.
+        is_sharp = len(start.integers.gates) and not search.budget.is_coarse
+        noise = msgspec.structs.replace(recipe, jitter=0) if is_sharp else recipe
+        rows, copies = self.rows.noisy(noise, leader.encoder)
         found = refine(self.job, start, recipe, search.budget, leader.encoder, rows, copies)
         return self._model(leader.encoder, leader.choice, *found), leader.choice
 

@@ -44,7 +44,7 @@ def aligned(encoder: Encoder, columns: Sequence[Values], labelled: Examples, see
 
 def _moved(column: Number, cuts: np.ndarray, gains: np.ndarray) -> Number:
     """`cuts` are in the column's present steps."""
-    if column.integers and column.scale >= 1 and not column.logarithm:
+    if column.keeps_integers_apart:
         return column
     values, shifts = column.centre + cuts / column.scale, np.arange(2**_FINER) / 2**_FINER / column.scale
     choices = [

@@ -15,13 +15,13 @@ from .driver import evolve_islands
 from .objective import row_weights
 from .sparse import VISIT, Prices, SparseEvolution
 
-_MOST_GENERATIONS = 100
-# In about nanoseconds for each island. Coarse weights have far more to gain.
-_WORK, _WORK_IF_COARSE = 1e8, 2e9
-# A weight must earn this share of the loss that falls to it, but never more than so many nats.
-_PRICE_SHARE, _MAX_PRICE = 0.15, 2.0
-_SIZED_SHARE = 0.1
-_CHANGE, _MOVE = 0.25, 1.0
+# About the nanoseconds of each island, and its most generations. Coarse weights have the most to gain, and
+# then a dense network, which has yet to find its zeros.
+_COARSE_WORK, _DENSE_WORK, _SIZED_WORK = (2e9, 100), (1e9, 100), (1e8, VISIT)
+# A weight must earn this share of the loss that falls to it, but never more than so many nats. Where the
+# search has chosen the size, a zero hardly has to be more than better.
+_LUT_SHARE, _DENSE_SHARE, _SIZED_SHARE, _MAX_PRICE = 0.15, 0.4, 0.015, 2.0
+_CHANGE, _MOVE = 0.5, 2.0
 
 
 def refine(
@@ -35,7 +35,7 @@ def refine(
 ) -> tuple[Rounded, Outcome, float]:
     """The best network, how the islands did, and the loss that is one nat a row.
 
-    `noisy` has `copies` of each row, with the fit's noise.
+    `noisy` has `copies` of each row, with any noise.
     """
     settings, workers, own, task = job.settings, job.workers, start.integers, noisy.task
     if not len(own.weights):
@@ -47,15 +47,13 @@ def refine(
     shares = slice(workers.rank, None, workers.size) if settings.master_worker else slice(None)
 
     each, counts_luts = budget.feature_prices(recipe, own)[own.features], isinstance(budget, LutBudget)
-    price = (
-        min(_PRICE_SHARE * loss / noise**2 * rows / max(each.sum(), 20), _MAX_PRICE) * settings.weight_cost
-    )
-    # Where the search has chosen the size, a zero only has to be better.
     is_dense = recipe.orders and recipe.size >= len(own.unit_terms) * own.first_gate
-    price *= 1 if counts_luts or is_dense else _SIZED_SHARE
     decays = recipe.decay / noise**2 / start.scale.to_integers(own) ** 2 / 2
+    whole = loss / noise**2 * rows + bool(is_dense) * decays @ own.weights**2
+    share = _LUT_SHARE if counts_luts else _DENSE_SHARE if is_dense else _SIZED_SHARE
+    price = min(share * whole / max(each.sum(), 20), _MAX_PRICE) * settings.weight_cost
     coarse = budget.is_coarse or at_random
-    prices = Prices(price * each, budget.value_prices(), decays, 0 if coarse else _CHANGE, _MOVE)
+    prices = Prices(price * each, budget.value_prices(), decays, 0 if coarse or is_dense else _CHANGE, _MOVE)
 
     def fits(network: Rounded) -> bool:
         return budget.excess(network.network(encoder, task)) <= 0
@@ -71,9 +69,8 @@ def refine(
         fits if counts_luts else None,
     )
     work = settings.members * len(examples) * (2 * len(own.unit_terms) + 0.1 * len(own.weights))
-    generations = int(
-        np.clip((_WORK_IF_COARSE if coarse else _WORK) / work, 2, _MOST_GENERATIONS if coarse else VISIT)
-    )
+    allowed, most = _COARSE_WORK if coarse else _DENSE_WORK if is_dense else _SIZED_WORK
+    generations = int(np.clip(allowed / work, 2, most))
     generations = generations if settings.generations is None else settings.generations
 
     def founders(island: int) -> np.ndarray:

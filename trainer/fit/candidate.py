@@ -23,9 +23,9 @@ _ROUNDING_STEPS, _ROUNDING_RATE = 0.3, 0.25
 
 
 def steps_for(rows: int, weights: float) -> int:
-    """Thirty passes over the rows, within bounds. A small network is cheap, so it gets up to three hundred."""
+    """Thirty passes over the rows, within bounds. A small network is cheap, so it gets up to 300."""
     batches = rows / BATCH_ROWS
-    return int(np.clip(max(30 * batches, min(1.5e6 / (weights + 200), 300 * batches, 1500)), 300, 2400))
+    return int(np.clip(max(30 * batches, min(1.5e6 / (weights + 200), 300 * batches, 1500)), 300, 4000))
 
 
 def seconds_for(recipe: Recipe, budget: Budget, rows: int, steps: int) -> float:

@@ -142,6 +142,7 @@ class FloatNetwork:
         if terms is None:
             empty = np.bincount(self.units[kept], minlength=len(self.unit_terms)) == 0
             terms = (np.bincount(self.unit_terms, empty, len(self.term_outputs)) == 0) | (self.orders == 1)
+        assert terms is not None
         units = terms[self.unit_terms]
         kept = kept & units[self.units]
         read = np.bincount(self.features[kept], minlength=self.feature_count) > 0

@@ -13,8 +13,9 @@ class Recipe(Struct, frozen=True, kw_only=True):
     `depth` literals. They may take the share `gates` of the size, or else there are at most `links`.
 
     `pressure` drives weak weights to zero. `jitter`, `blur` and `gate_jitter` are noise on the inputs, the
-    thresholds and the gates, in deviations. A unit of fewer `unit_bits` than a DSP block's saturates at the logit `reach`. A weight is a sum of at most `digits`
-    powers of two, or with 0 any integer. `placement` says how the range of a narrow input is chosen.
+    thresholds and the gates, in deviations. A unit of fewer `unit_bits` than a DSP block's saturates at the
+    logit `reach`. A weight is a sum of at most `digits` powers of two, or with 0 any integer. `placement`
+    says how the range of a narrow input is chosen.
     """
 
     size: float

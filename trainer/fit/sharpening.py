@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 from msgspec import structs
@@ -36,7 +37,8 @@ def sharpened(job: Job, budget: Budget, training_set: TrainingSet, model: Model,
         has_low_byte = model.encoder.input_bits == model.network.arithmetic.feature_bits + HIGH_BYTE_SHIFT
         return _with_fine_thresholds(scored, model) if has_low_byte else model
     model = _with_moved_edges(scored, model)
-    if job.settings.input_bits or model.encoder.input_bits != 8:
+    encoder = model.encoder
+    if job.settings.input_bits or encoder.input_bits != 8 or not any(map(_is_rounded, encoder.columns)):
         return model
     wide = _with_fine_thresholds(scored, widened := _widened(model))
     return wide if wide is not widened and budget.holds(wide.network) else model
@@ -66,11 +68,15 @@ class _Scored:
         return bool(enough and after.sum() < (1 - share) * before.sum())
 
 
+def _is_rounded(column: object) -> TypeGuard[Number]:
+    return isinstance(column, Number) and not column.keeps_integers_apart
+
+
 def _with_moved_edges(scored: _Scored, model: Model) -> Model:
     """Shifting a column's centre makes one cut on it exact, be it a threshold or not, and costs nothing."""
     inputs, sources, bounds = scored.inputs(model), model.encoder.input_columns, model.network.input_range
     before = after = scored.errors(model, inputs)
-    numbers = {p: column for p in model.network.read_inputs if isinstance(column := sources[p], Number)}
+    numbers = {p: column for p in model.network.read_inputs if _is_rounded(column := sources[p])}
     if before.mean() > _EDGES_MAY_LIMIT or len(numbers) > _MAX_COLUMNS:
         return model
     moved, moves, by_name = model, 0, {column.name: column for column in model.encoder.numbers}

@@ -1,5 +1,8 @@
 """Adam on a sparse float network that sees the integer model's rounding and saturation."""
 
+# Numba's scalars stand where the annotations say int and float.
+# pyright: reportArgumentType=false
+
 from typing import NamedTuple
 
 import numpy as np

@@ -28,8 +28,8 @@ _TANH_ERRORS = np.rint((1 - np.tanh((np.arange(512) - 255.5) / 64)) ** 2 * LOSS_
 class Objective(NamedTuple):
     """Packed rows and their loss. A score within `reach`, times `gain`, is a logit with 20 fraction bits.
 
-    `labels` are class indices, or target scores. A row's weight is 0 in the last block's padding. `layout` is a
-    `PackedShape`, or `Formats` for rows that are [feature, row].
+    `labels` are class indices, or target scores. A row's weight is 0 in the last block's padding. `layout`
+    is a `PackedShape`, or `Formats` for rows that are [feature, row].
     """
 
     layout: Any

@@ -85,11 +85,11 @@ def sums_of(network: Network) -> Sums:
     outputs = [sorted(terms, key=lambda term: -term.shift) for terms in network.outputs]
     terms = [term for own in outputs for term in own]
     units = [unit for term in terms for unit in term.units]
-    ends = (
+    term_ends, unit_ends, weight_ends = (
         np.cumsum(list(map(len, parts)), dtype=np.uintp)
         for parts in (outputs, (t.units for t in terms), units)
     )
     features = np.searchsorted(network.read_features, [feature for unit in units for feature in unit])
     weights = np.array([weight for unit in units for weight in unit.values()], np.int32)
     halvings = np.concatenate([-np.diff([*(term.shift for term in own), 0]) for own in outputs])
-    return Sums(*ends, features, weights, halvings)
+    return Sums(term_ends, unit_ends, weight_ends, features, weights, halvings)

@@ -53,7 +53,7 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 def start_numba() -> None:
     """Do now the third of a second's work that would otherwise hold up the first call of a kernel."""
     with global_compiler_lock:
-        cpu_target.target_context.refresh()
+        cast(Any, cpu_target).target_context.refresh()
 
 
 def inline(function: Function) -> Function:

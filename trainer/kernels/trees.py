@@ -1,5 +1,8 @@
 """Gradient boosting of shallow trees, whose paths are the gates worth trying."""
 
+# Numba's scalars stand where the annotations say int and float.
+# pyright: reportArgumentType=false, reportReturnType=false
+
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +29,7 @@ class Levels(NamedTuple):
 
 
 class Forest(NamedTuple):
-    """For each [tree, node] that is split, the gate to its better child and its merit. A tree has one output."""
+    """For each split [tree, node], the gate to its better child and its merit. A tree has one output."""
 
     gates: np.ndarray
     merits: np.ndarray
@@ -66,12 +69,12 @@ def nursery(inputs: int, rows: int) -> Nursery:
 @inline
 def _value(pair: int, ridge: float) -> float:
     """Newton's step for the rows whose sum this is, with its sign reversed."""
-    return np.float32(np.int32(pair >> 32)) / (np.float32(np.int32(pair)) + ridge)  # pyright: ignore
+    return np.float32(np.int32(pair >> 32)) / (np.float32(np.int32(pair)) + ridge)
 
 
 @inline
 def _merit(pair: int, ridge: float) -> float:
-    return np.float32(np.int32(pair >> 32)) * _value(pair, ridge)  # pyright: ignore[reportReturnType]
+    return np.float32(np.int32(pair >> 32)) * _value(pair, ridge)
 
 
 @inline
@@ -126,7 +129,7 @@ def _grow(
 
 @routine
 def _write_path(room: Nursery, node: int, gate: np.ndarray) -> None:
-    """The literals that lead to a node, in order. Of two on one side of an input, the later is the tighter."""
+    """The literals that lead to a node, in order. Of two on one side of an input, the later stays."""
     count = 0
     while node > 1:
         source, sense, place = room.inputs[node >> 1], 2 * (node & 1) - 1, 0

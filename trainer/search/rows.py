@@ -57,7 +57,7 @@ class SearchRows:
         return self._laid_out(self._narrow(recipe), fold, True)
 
     def noisy(self, recipe: Recipe, encoder: Encoder) -> tuple[Rows, int]:
-        """Copies of all the rows with one draw of the recipe's lesser noise, and how many there are of each."""
+        """Copies of all the rows with one draw of the recipe's lesser noise, and how many each row has."""
         return self._noisy(encoder if recipe.input_bits else None, min(recipe.jitter, recipe.blur))
 
     def _narrow(self, recipe: Recipe) -> Encoder | None:
@@ -77,10 +77,10 @@ class SearchRows:
         return Rows(replace(examples, inputs=inputs), bits, finer), copies
 
     def _lay_out(self, encoder: Encoder | None, fold: int | None, is_held: bool) -> Rows:
-        examples, *form = self._encoded(encoder, fold is not None)
+        examples, bits, finer, spreads = self._encoded(encoder, fold is not None)
         if fold is not None and not self.folds[fold].all():
             examples = examples.take(self.folds[fold] == is_held)
-        return Rows(examples, *form)
+        return Rows(examples, bits, finer, spreads)
 
     def _encode(self, encoder: Encoder | None, in_folds: bool) -> tuple[Examples, int, int, np.ndarray]:
         """The examples, and the other arguments of their `Rows`."""

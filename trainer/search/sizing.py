@@ -19,7 +19,7 @@ _STEEP = 1.1
 _FLAT = 0.6
 # Fits differ by about this much risk, even where the rows leave no doubt.
 _FITS_NOISE = 1e-3
-_MOST_SEATS = 4
+_MOST_SEATS, _FEW_GATES = 4, 0.25
 
 
 class Sizing(NamedTuple):
@@ -49,6 +49,8 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
     """The size is a mean over the rungs that are about as good as the best, so chance moves it little."""
     least, most = size_range(validation, centre)
     centre = opening(validation, centre, least, most)
+    if is_linear := not centre.orders and centre.order == 1 and centre.gates < _FEW_GATES:
+        least = min(least, 3 * validation.budget.template.outputs)
     if most < 2 * least:
         return Sizing(replace(centre, size=most), most == centre.size, [])
     rungs = [
@@ -76,11 +78,11 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
     centre = replace(centre, size=most if binds else round(2**size))
     sizing = Sizing(centre, bool(binds or is_steep), [*scores.values()])
     lone = _lone_product(validation, sizing, level, folds)
-    return lone or (sizing if binds else _with_seats(validation, sizing, level, folds))
+    return lone or (sizing if binds or is_linear else _with_seats(validation, sizing, level, folds))
 
 
 def _smooth_best(validation: Validation, sizes: np.ndarray, risks: np.ndarray, level: Score) -> float:
-    """The best size if risk fell as one over the size, which every rung helps to fit. Sizes are logarithms."""
+    """The best size if risk fell as one over the size, which all rungs help to fit. Sizes are logarithms."""
     slope = max(np.polyfit(2.0**-sizes, risks, 1, w=1 / (risks + level.risk + _FITS_NOISE))[0], 0)
     between = np.linspace(sizes[0], sizes[-1], 60).tolist()
     return min(between, key=lambda size: validation.merit(slope / 2**size, 2**size, level))

@@ -17,10 +17,10 @@ from ..fit.recipe import Recipe
 from ..job import Job
 from .rows import SearchRows
 
-# Factors on the logits, among which calibration chooses.
-SHARPNESSES = 2 ** np.arange(-3, 3.01, 0.25)
+# Factors on the logits, among which calibration chooses. A few rows that are all right would take any.
+_SHARPNESSES = 2 ** np.arange(-3, 1.01, 0.25)
 # Enough held-out rows to tell recipes apart.
-_ENOUGH_ROWS = 5000
+_ENOUGH_ROWS = 4800
 # The nominal seconds that one candidate may take on a table of so many rows. It always gets one fold.
 _ROWS, _SECONDS = (30, 150, 500, 1500, 5000), (0.01, 0.045, 0.045, 0.1, 0.14)
 # What doubling a small network must take off a classifier's risk, or the share of a squared error.
@@ -68,7 +68,7 @@ class Validation:
     def folds_for(self, recipe: Recipe, times: float = 1) -> range:
         """As many as tell recipes apart, or as `times` a candidate's work pays for."""
         each = seconds_for(recipe, self.budget, self.count, self.steps(recipe, self.count))
-        enough = math.ceil(times * _ENOUGH_ROWS / self.rows.folds[0].sum())
+        enough = math.ceil(times**0.5 * _ENOUGH_ROWS / self.rows.folds[0].sum())
         affordable = round(times * float(np.interp(self.count, _ROWS, _SECONDS)) / each)
         return range(max(min(enough, affordable, len(self.rows.folds)), 1))
 
@@ -99,8 +99,9 @@ class Validation:
                 behind = np.mean(risks) - np.mean(rival.risks[: len(risks)])
                 if behind > 2.5 * self.noise(rival.risk, sum(map(len, helds))):
                     break
-        every = Examples(*(np.concatenate([getattr(h, name) for h in helds]) for name in _FIELDS), self.task)
-        sharpness = _sharpness(every, np.concatenate(logits))
+        parts = zip(*((held.inputs, held.labels, held.weights) for held in helds), strict=True)
+        inputs, labels, weights = map(np.concatenate, parts)
+        sharpness = _sharpness(Examples(inputs, labels, weights, self.task), np.concatenate(logits))
         errors, rows = [h.error(own) for h, own in zip(helds, logits, strict=True)], list(map(len, helds))
         attempt = _attempt(recipe, fits[0], float(np.average(errors, weights=rows)))
         networks = [fit.packed() for fit in fits] if keeps_networks else []
@@ -143,12 +144,9 @@ class Validation:
         return Candidate(recipe, self.budget, encoder, rows, self.steps(recipe, len(rows)), rng, start)
 
 
-_FIELDS = "inputs", "labels", "weights"
-
-
 def _sharpness(held: Examples, logits: np.ndarray) -> float:
-    coarse = held.sharpness(logits, SHARPNESSES[::4])
-    return held.sharpness(logits, coarse * SHARPNESSES[10:15])
+    coarse = held.sharpness(logits, _SHARPNESSES[::4])
+    return held.sharpness(logits, _SHARPNESSES[np.abs(np.log2(_SHARPNESSES / coarse)) < 0.6])
 
 
 def _attempt(recipe: Recipe, network: FloatNetwork, error: float) -> Attempt:
