@@ -162,7 +162,7 @@ def _categorical_dtypes(X: Any, names: Sequence[str]) -> set[str]:
 
 
 class PiSigmaClassifier(ClassifierMixin, _PiSigma):
-    """A small integer Pi-Sigma network, trained by a gradient fit and differential evolution.
+    """A small integer Pi-Sigma network, found by differential evolution of gradient fits.
 
     `pisigma train --help` describes the parameters. Besides those, `categorical` marks columns whose numbers
     are codes (`"all"`, names or positions from 0), and `mpi=True` makes `fit` a collective call of all

@@ -97,7 +97,7 @@ class Options:
 
     population: int | None = _option(None, int, "Members of each island. Default: 8; thesis: 40.", 3, 10_000)
     generations: int | None = _option(
-        None, int, "Of integer weights. Default: up to 100 for each unit; thesis: 1,000."
+        None, int, "Of integer weights. Default: up to 20 or 100 for each unit; thesis: 1,000."
     )
     strategy: str | Sequence[str] = _option(
         "best/1", str, f"One of {', '.join(STRATEGIES)}. Islands take turns at a list with commas."

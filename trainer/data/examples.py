@@ -41,12 +41,6 @@ class Examples:
         weights = self.weights[rows] / chance[rows]
         return replace(self.take(rows), weights=weights / weights.mean()), rows
 
-    def jittered(self, copies: int, deviation: float, bounds: range, rng: np.random.Generator) -> "Examples":
-        """Each row `copies` times over, with normal noise of this `deviation` on its inputs."""
-        repeated = self.take(np.tile(np.arange(len(self)), copies))
-        noisy = repeated.inputs + deviation * rng.standard_normal(repeated.inputs.shape, np.float32)
-        return replace(repeated, inputs=np.rint(noisy).clip(bounds[0], bounds[-1]).astype(np.int16))
-
     def mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weights))
 

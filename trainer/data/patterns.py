@@ -72,12 +72,13 @@ class Patterns:
         return bool((np.diff(self.numbers) >= 0).all())
 
 
-def lists_every_bit_pattern(inputs: np.ndarray) -> bool:
-    """Whether the rows hold every pattern of two-valued inputs, so that no new one is left to try."""
+def lists_every_bit_pattern(inputs: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the rows hold every pattern of two-valued inputs, each with one label: the whole truth."""
     high = inputs == inputs.max(axis=0)
     if 2 ** inputs.shape[1] > len(inputs) or not (high | (inputs == inputs.min(axis=0))).all():
         return False
-    return len(np.unique(high @ (1 << np.arange(inputs.shape[1])))) == 2 ** inputs.shape[1]
+    numbers, firsts = numbered(high @ (1 << np.arange(inputs.shape[1])))
+    return len(firsts) == 2 ** inputs.shape[1] and bool((labels[firsts][numbers] == labels).all())
 
 
 def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -108,7 +108,10 @@ def _dealt(
         examples = replace(examples, inputs=encoder.encode(columns))
     searched, rows = examples.sample(SEARCH_ROWS)
     folds = np.zeros((1, len(rows)), np.int64)
-    if not lists_every_bit_pattern(searched.inputs):
+    # A version 1 checkpoint's fingerprint covers folds that were dealt with no regard to the labels.
+    if not lists_every_bit_pattern(
+        searched.inputs, searched.labels * (not isinstance(split, FirstReleaseSplit))
+    ):
         sample, deals = data.take(rows), split.deals(len(rows))
         folds = np.array([split.folds(sample, FOLDS, settings.seed + deal) for deal in range(deals)])
         _keep_rare_classes_in(folds, searched)

@@ -103,12 +103,15 @@ class Budget:
 
     def most_operands(self, size: float, inputs: int) -> tuple[float, int]:
         """What features may take between them, and how many of those a scaled input takes."""
-        most = self.room.operands if self.room else max(limits.MAX_LINKS, 1.5 * inputs)
+        most = self.room.operands if self.room else inputs + limits.MAX_LINKS
+        # One unit may read them all, and its sum has a limited width.
+        product_bits = self.template.weight_bits + self.template.input_bits - 1
+        most = min(most, 2 ** (limits.MAX_SUM_BITS - product_bits) - 1)
         if self.room and self.room.keeps_inputs:
             return (most - 1 - inputs) / self.seats, 0
-        own = max(self.rows / _ROWS_AN_OPERAND, 1.5 * inputs)
+        own = max(min(self.rows / _ROWS_AN_OPERAND, limits.MAX_LINKS), 1.5 * inputs)
         if not self.room and own < _FEWEST_OPERANDS:
-            most = _FEWEST_OPERANDS
+            most = min(most, _FEWEST_OPERANDS)
         # A committee's networks share their scaled inputs, and hardly any of their gates.
         share = min(most, inputs + (most - inputs) / self.seats)
         return min(size, share, math.inf if self.room else max(own, _FEWEST_OPERANDS)) - 1, 1

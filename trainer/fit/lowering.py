@@ -46,7 +46,11 @@ class Rounded:
             input_bits=encoder.input_bits,
             classes=task.classes,
             arithmetic=replace(self.scale.arithmetic, keeps_sign=keeps_sign(own, task)),
-            features=(One(), *inputs, *(_feature(gate, flags, shift) for gate in own.gates.tolist())),
+            features=(
+                One(),
+                *inputs,
+                *(_feature(gate, flags, shift, self.scale.arithmetic.one) for gate in own.gates.tolist()),
+            ),
             outputs=tuple(tuple(terms) or (Term(({},)),) for terms in outputs),
         )
 
@@ -90,13 +94,12 @@ def from_dense(shape: Shape, weights: np.ndarray, inputs: Sequence[int], count: 
     )
 
 
-def _feature(literals: list[list[int]], flags: set[int], shift: int) -> Feature:
-    used = [
-        (source, Threshold(source, (above + 1 << shift) - 1), sense > 0)
-        for source, above, sense in literals
-        if sense
-    ]
+def _feature(literals: list[list[int]], flags: set[int], shift: int, one: int) -> Feature:
+    used = [(source, above, sense > 0) for source, above, sense in literals if sense]
+    bits: list[Flag | Threshold] = [Threshold(source, (above + 1 << shift) - 1) for source, above, _ in used]
     if len(used) == 1 and used[0][2]:
-        return used[0][1]
-    bits = [Flag(source) if source in flags else threshold for source, threshold, _ in used]
-    return Gate.conjunction(bits, [above for *_, above in used])
+        return bits[0]
+    for place, (source, above, _) in enumerate(used):
+        if source in flags and 0 <= above < one:
+            bits[place] = Flag(source)
+    return Gate.conjunction(bits, [holds_above for *_, holds_above in used])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...support import limits
 from .budget import Budget
 from .floats import SQUARE, FloatNetwork
 from .gates import found_gates
@@ -150,8 +151,8 @@ class Pruning:
         recipe = self.recipe
         if recipe.links is not None:
             return recipe.links * slack
-        inputs = len(self.descent.rows.inputs)
-        return min(recipe.gates * recipe.size, self.budget.most_operands(recipe.size, inputs)[0]) * slack
+        operands = self.budget.most_operands(recipe.size, len(self.descent.rows.inputs))[0]
+        return min(recipe.gates * recipe.size, operands, limits.MAX_LINKS // self.budget.seats) * slack
 
     def _worth(self, network: FloatNetwork) -> np.ndarray:
         worth = saliences(network)

@@ -1,4 +1,4 @@
-"""The one search: choose a size, evolve recipes, evolve the leaders' structure, and then their integers."""
+"""The one search: choose a size, evolve recipes, and fit the leaders with no rows held out."""
 
 import dataclasses
 import math
@@ -22,7 +22,7 @@ from .colonies import Member, SavedStage
 from .islands import Stage, Trial, evolved
 from .rows import SearchRows
 from .sizing import Sizing, size_range, sized
-from .space import STEP, RecipeSpace, centre_of
+from .space import STEP, RecipeSpace, as_asked, centre_of
 from .validation import Score, Validation
 
 # Generations at an effort of 1. Recipes for LUTs have more genes.
@@ -105,9 +105,8 @@ class Search:
         centre = centre_of(settings, self.budget, self.rows.are_the_whole_truth)
         if not self.rows.folds:
             # Nothing can be held out, as with one row of each class. A plain, smooth network is the safe one.
-            centre = replace(
-                centre, orders=centre.orders or (1,), links=centre.links or 0, decay=0.22, jitter=0.4
-            )
+            plain = replace(centre, orders=centre.orders or (1,), links=centre.links or 0)
+            centre = as_asked(replace(plain, decay=0.22, jitter=0.4, blur=0.4), settings)
         pinned = isinstance(settings.orders, tuple) and None not in (settings.decay, settings.jitter)
         if (pinned and not counts_luts) or not self.rows.folds or settings.start == "random":
             centre = replace(centre, orders=centre.orders or (1, 2))
@@ -141,7 +140,7 @@ class Search:
             if not members:
                 return Choice(sizing.centre)
             best = min(members, key=lambda member: member.loss) if inherits else _most_trusted(members, tried)
-            attempts = [msgspec.convert(member.fit, Attempt) for member in tried]
+            attempts = [msgspec.convert(member.fit, Attempt) for member in tried if member.fit]
             archive = _archive([score.attempt for score in sizing.scores] + attempts, best.fit.attempt)
             recipe = space.recipe(best.genes)
             return Choice(recipe, best.fit, sizing.is_cramped, archive, len(tried), sizing.seats)
@@ -152,7 +151,7 @@ class Search:
             "Searching",
             Score,
             judge,
-            lambda score: score.attempt,
+            lambda score: score.attempt if len(score.risks) == len(folds) else None,
             space,
             settings.members,
             generations,

@@ -21,6 +21,7 @@ _FINER, _WIDER = 4, 3
 # Noisy copies bring a small table up to so many rows, so that single rows cannot be learnt by heart.
 _NOISY_ROWS, _MOST_COPIES, _MOST_ROWS = 16_000, 24, 60_000
 _PLACING_ROWS, _PLACING_CELLS = 30_000, 2_000_000
+_CACHED_CELLS = 200_000_000
 
 
 class SearchRows:
@@ -38,8 +39,9 @@ class SearchRows:
         deals = training_set.folds
         self.folds = [deal == fold for deal in deals for fold in np.unique(deal[deal >= 0])]
         self.encoder = functools.cache(self._encoder)
-        self._encoded = functools.lru_cache(16)(self._encode)
-        self._laid_out = functools.lru_cache(64)(self._lay_out)
+        copies = _CACHED_CELLS // training_set.searched.inputs.size
+        self._encoded = functools.lru_cache(min(max(copies // 4, 2), 16))(self._encode)
+        self._laid_out = functools.lru_cache(min(max(copies, 8), 64))(self._lay_out)
         self._noisy = functools.lru_cache(1)(self._with_noise)
 
     @property

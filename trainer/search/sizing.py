@@ -10,15 +10,17 @@ from ...model.arithmetic import DSP_BITS
 from ...support import limits
 from ..fit.recipe import Recipe
 from .opening import opening, scores_of, soft_best
+from .space import as_asked, paid_for
 from .validation import Score, Validation
 
-_FIRST_RUNGS, _FURTHER_RUNGS, _SMALLEST, _LARGEST = 5, 2, 10, 16_000
+_FIRST_RUNGS, _FURTHER_RUNGS, _SMALLEST = 5, 2, 10
 # Size limits a network whose risk rises by this factor at half of it.
 _STEEP = 1.1
 # A model that leaves this share of the errors of a constant answer has found nothing.
 _FLAT = 0.6
 # Fits differ by about this much risk, even where the rows leave no doubt.
 _FITS_NOISE = 1e-3
+_CRAMPED_REACH = 6
 _MOST_SEATS, _FEW_GATES = 4, 0.25
 
 
@@ -38,8 +40,7 @@ def size_range(validation: Validation, centre: Recipe) -> tuple[float, float]:
     """Below the first, cycles are too few to matter. Rows cannot pay for more than the second."""
     template, rows = validation.budget.template, validation.count
     units = template.outputs * sum(centre.orders)
-    paid_for = max(rows * template.outputs**0.5, min(6 * template.inputs, 4 * rows))
-    most = units * (1 + template.inputs + (centre.links or 0)) or min(paid_for, _LARGEST)
+    most = units * (1 + template.inputs + (centre.links or 0)) or paid_for(validation.budget)
     least = max(math.sqrt(rows * template.outputs) / 2, 6 * template.outputs, 3 * units, _SMALLEST)
     most = min(most if units else max(most, least), centre.size)
     return round(min(least, most)), round(most)
@@ -52,7 +53,7 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
     if is_linear := not centre.orders and centre.order == 1 and centre.gates < _FEW_GATES:
         least = min(least, 3 * validation.budget.template.outputs)
     if most < 2 * least:
-        return Sizing(replace(centre, size=most), most == centre.size, [])
+        return _cramped(centre) if most == centre.size else Sizing(replace(centre, size=most), False, [])
     rungs = [
         replace(centre, size=round(size))
         for size in np.geomspace(least, most, round(math.log2(most / least)) + 1)
@@ -61,7 +62,7 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
     while True:
         scores = scores_of(validation, rungs[:count], folds)
         if len(scores) < len(rungs[:count]):
-            return Sizing(rungs[len(scores) // 2], False, list(scores.values()))
+            return Sizing(rungs[min(len(rungs) - 1, 3)], False, list(scores.values()))
         level = min(scores.values(), key=lambda score: score.risk)
         risks = np.array([score.risk for score in scores.values()])
         merits = np.array([validation.merit(score.risk, rung.size, level) for rung, score in scores.items()])
@@ -75,10 +76,15 @@ def sized(validation: Validation, centre: Recipe) -> Sizing:
     # A limit that is nearly reached is better spent than saved.
     binds = most == centre.size and size > sizes[-1] - 0.75 and count >= len(rungs)
     is_steep = np.interp(size - 1, sizes, risks) > _STEEP * np.interp(size, sizes, risks) + noise / 2
-    centre = replace(centre, size=most if binds else round(2**size))
-    sizing = Sizing(centre, bool(binds or is_steep), [*scores.values()])
+    sizing = _cramped(centre) if binds else Sizing(replace(centre, size=round(2**size)), bool(is_steep), [])
+    sizing = sizing._replace(scores=[*scores.values()])
     lone = _lone_product(validation, sizing, level, folds)
     return lone or (sizing if binds or is_linear else _with_seats(validation, sizing, level, folds))
+
+
+def _cramped(centre: Recipe) -> Sizing:
+    """Few weights must each do more, so their units reach further."""
+    return Sizing(replace(centre, reach=_CRAMPED_REACH), True, [])
 
 
 def _smooth_best(validation: Validation, sizes: np.ndarray, risks: np.ndarray, level: Score) -> float:
@@ -122,7 +128,7 @@ def _lone_product(validation: Validation, sizing: Sizing, level: Score, folds: r
     if level.error <= (0 if validation.rows.are_the_whole_truth else _FLAT * blind):
         return None
     plain = replace(centre, links=0, decay=centre.decay / 7, jitter=0, blur=0, rate=0.02, unit_bits=DSP_BITS)
-    each = template.outputs * (template.inputs + 1)
+    plain, each = as_asked(plain, validation.job.settings), template.outputs * (template.inputs + 1)
     orders = [
         order
         for order in range(2, min(template.inputs, limits.MAX_ORDER) + 1)

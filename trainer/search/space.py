@@ -11,13 +11,14 @@ from scipy.special import ndtri
 from ...model.arithmetic import DSP_BITS
 from ...support import limits
 from ..data.placement import CRITERIA, MAX_CHOSEN_BITS
+from ..data.training_set import SEARCH_ROWS
 from ..fit.budget import Budget, LutBudget
 from ..fit.recipe import Recipe
 from ..settings import Settings
 
 # Genes run from -LIMIT to LIMIT - 1, and one spread is STEP of them.
 LIMIT, STEP = 32, 10
-_MAX_RIDGE_ORDER = 8
+_MAX_RIDGE_ORDER, _MOST_WEIGHTS = 8, 16_000
 _PLACEMENTS = "spread", *CRITERIA
 
 
@@ -43,6 +44,12 @@ def usual_jitter(budget: Budget) -> float:
     return float(np.clip(0.8 * (template.inputs / budget.rows) ** 0.5, 0.04, 0.4)) / (
         1 if template.classes else 8
     )
+
+
+def paid_for(budget: Budget) -> float:
+    """The most weights that a table of this size can make use of."""
+    template, rows = budget.template, min(budget.rows, SEARCH_ROWS)
+    return min(max(rows * template.outputs**0.5, min(6 * template.inputs, 4 * rows)), _MOST_WEIGHTS)
 
 
 def centre_of(settings: Settings, budget: Budget, is_the_whole_truth: bool = False) -> Recipe:
@@ -79,10 +86,18 @@ def centre_of(settings: Settings, budget: Budget, is_the_whole_truth: bool = Fal
             digits=1 if classifies else 2,
             placement="information" if classifies else "spread",
         )
-    given = {name: value for name in ("decay", "jitter") if (value := getattr(settings, name)) is not None}
-    recipe = replace(recipe, **given)
-    # Thresholds bear more noise than sums do. Noise that was asked for is the same for both.
-    return _consistent(replace(recipe, blur=recipe.jitter * (1 if "jitter" in given else 1.5)))
+        recipe = replace(recipe, size=min(recipe.size, paid_for(budget) * budget.weight_price(recipe)))
+    # Thresholds bear more noise than sums do.
+    return as_asked(replace(recipe, blur=1.5 * recipe.jitter), settings)
+
+
+def as_asked(recipe: Recipe, settings: Settings) -> Recipe:
+    """With any decay and noise that the settings fix."""
+    if settings.decay is not None:
+        recipe = replace(recipe, decay=settings.decay)
+    if settings.jitter is not None:
+        recipe = replace(recipe, jitter=settings.jitter, blur=settings.jitter)
+    return _consistent(recipe)
 
 
 class RecipeSpace:

@@ -3,14 +3,22 @@
 import numpy as np
 import pytest
 from running import pisigma, pisigma_json, write_table
+from sklearn.datasets import load_digits
 
 from pisigma.boards.definitions import BOARDS
 from pisigma.hdl.options import CoreOptions
-from pisigma.model import Coded, decide
+from pisigma.model import Coded, Encoder, Number, Shape, decide
 from pisigma.model.area import most_luts
 from pisigma.model.summary import feature_counts
+from pisigma.model.task import task_of
 from pisigma.trainer import PiSigmaClassifier
 from pisigma.trainer.data.dataset import Dataset
+from pisigma.trainer.data.examples import Examples
+from pisigma.trainer.fit.budget import Budget
+from pisigma.trainer.fit.candidate import Candidate
+from pisigma.trainer.fit.gradient import Rows
+from pisigma.trainer.fit.lowering import committee_of
+from pisigma.trainer.fit.recipe import Recipe
 from pisigma.trainer.job import Job
 from pisigma.trainer.settings import Settings
 from pisigma.trainer.training import train
@@ -97,3 +105,51 @@ def test_effort_does_more_work_and_gives_one_model_on_any_threads(tmp_path):
     usual, more = evaluations("usual"), evaluations("more", "--effort=4", "--jobs=1")
     assert more == evaluations("again", "--effort=4", "--jobs=3") > 2.5 * usual
     assert (tmp_path / "more").read_text() == (tmp_path / "again").read_text()
+
+
+def test_noisy_labels_on_every_bit_pattern_are_not_learnt_by_heart():
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=(900, 7))
+    assert len(np.unique(x, axis=0)) == 128
+    fitted = PiSigmaClassifier(**BRIEF, random_state=0).fit(x, x[:, 0] ^ (rng.random(900) < 0.3))
+    assert fitted.score(x, x[:, 0]) > 0.95
+
+
+def test_a_stop_before_the_search_still_gives_a_middling_network():
+    x, y = load_digits(return_X_y=True)
+    assert PiSigmaClassifier(time_limit=0.001).fit(x[::2], y[::2]).score(x[1::2], y[1::2]) > 0.94
+
+
+def test_a_decay_and_a_noise_that_were_asked_for_hold_for_parity_too():
+    x = np.arange(64)[:, None] >> np.arange(6) & 1
+    chosen = (
+        PiSigmaClassifier(decay=0.7, jitter=0.05, **BRIEF).fit(x, x.sum(axis=1) % 2).model_.history.chosen
+    )
+    assert (chosen["decay"], chosen["jitter"]) == (0.7, 0.05)
+
+
+def test_the_widest_arithmetic_keeps_its_sums_within_their_limit():
+    x = np.random.default_rng(0).standard_normal((2000, 440))
+    options = {"input_bits": 16, "weight_bits": 8, "orders": 1, "links": 200, "decay": 0.5, "jitter": 0.05}
+    fitted = PiSigmaClassifier(**options, epochs=10, generations=0, islands=1).fit(x, x[:, 0] > 0)
+    assert fitted.score(x, x[:, 0] > 0) > 0.95
+
+
+def test_a_generous_lut_budget_is_not_spent_on_a_small_table():
+    fitted = PiSigmaClassifier(max_luts=20_000, **BRIEF, generations=0).fit(*boxes(60))
+    assert most_luts(fitted.model_.network) < 1000
+
+
+def test_a_committee_s_logits_are_the_mean_of_its_networks():
+    x, y = boxes(300)
+    examples, rng = Examples(x.astype(np.int16) - 50, y, np.ones(300), task_of(3)), np.random.default_rng(0)
+    budget, rows = Budget(template=Shape.create(8, 3, (1,)), rows=300), Rows(examples, 8)
+    recipe = Recipe(size=60, order=3, gates=0.5, depth=3, unit_bits=11)
+    encoder = Encoder(8, tuple(Number(f"x{place}", 0, 1, 0, None) for place in range(8)))
+    seats = [Candidate(recipe, budget, encoder, rows, 100, rng).rounded() for _ in range(3)]
+    *alone, together = (
+        own.network(encoder, examples.task).scores(examples.inputs) * own.scale.step
+        for own in [*seats, committee_of(seats)]
+    )
+    assert np.ptp(alone, axis=0).max() > 0.1
+    assert together == pytest.approx(np.mean(alone, axis=0))
