@@ -61,7 +61,7 @@ def centre_of(settings: Settings, budget: Budget, is_the_whole_truth: bool = Fal
         size=budget.limit,
         orders=orders,
         ridge=settings.orders == "ridge",
-        order=4 if classifies else 3,
+        order=4 if classifies and settings.orders == "auto" else 3,
         gates=0.75 if classifies else 0.2,
         links=links,
         depth=3 if links is None and budget.allows_gates else 1,

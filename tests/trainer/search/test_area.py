@@ -90,7 +90,7 @@ def test_a_finished_run_leaves_all_of_its_work_in_the_checkpoint(tmp_path):
 @pytest.mark.thorough
 def test_categories_and_any_number_of_ranks_give_one_model(tmp_path):
     rng = np.random.default_rng(0)
-    rows = zip(rng.choice(["red", "green", "blue"], 120), rng.standard_normal(120).round(2), strict=True)
+    rows = zip(rng.choice(["red", "green", "blue"], 300), rng.standard_normal(300).round(2), strict=True)
     lines = [f"{colour},{size},{'yes' if colour == 'red' or size > 0.7 else 'no'}\n" for colour, size in rows]
     (tmp_path / "table.csv").write_text("colour,size,class\n" + "".join(lines))
     command = "train", "table.csv", "--max-luts", "20", "-o"
