@@ -24,9 +24,9 @@ _ENOUGH_ROWS = 4800
 # The nominal seconds that one candidate may take on a table of so many rows. It always gets one fold.
 _ROWS, _SECONDS = (30, 150, 500, 1500, 5000), (0.01, 0.045, 0.045, 0.1, 0.14)
 # What doubling a small network must take off a classifier's risk, or the share of a squared error.
-_PRICE, _SHARE_PRICE = 6e-4, 0.03
-# That price grows by as much again with each so many cycles, up to this factor.
-_DEARER_AT, _DEAREST = 300, 6
+_PRICE, _SHARE_PRICE = 4.5e-4, 0.03
+# That price grows by as much again with a cycle for each five rows, within these bounds, up to this factor.
+_DEARER_AT, _DEAREST = (200, 1000), 12
 
 
 class Score(Struct, frozen=True):
@@ -119,9 +119,10 @@ class Validation:
     def merit(self, risk: float, cost: float, level: Score) -> float:
         """The risk with a price on the cost. `level` is a good score, which says how much risk there is."""
         price = _PRICE if self.task.classifies else _SHARE_PRICE * level.risk
-        price += self.noise(level.risk, sum(level.rows)) / 4
-        rising = min(max(cost, 1), _DEARER_AT * (_DEAREST - 1))
-        logs = math.log(rising) + rising / _DEARER_AT + _DEAREST * math.log(max(cost / rising, 1))
+        price += self.noise(level.risk, sum(level.rows)) / 6
+        dearer_at = float(np.clip(self.count / 5, *_DEARER_AT))
+        rising = min(max(cost, 1), dearer_at * (_DEAREST - 1))
+        logs = math.log(rising) + rising / dearer_at + _DEAREST * math.log(max(cost / rising, 1))
         return risk + self.job.settings.weight_cost * price * logs / math.log(2)
 
     def disagreement(self, recipe: Recipe, fold: int, rng: np.random.Generator) -> float:
