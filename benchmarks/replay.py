@@ -17,7 +17,7 @@ from pisigma.trainer.cluster.checkpoint import Checkpoint, SavedRun
 from pisigma.trainer.cluster.workers import Workers
 from pisigma.trainer.evolution.runner import IslandRunner
 from pisigma.trainer.fit.gradient import Rows
-from pisigma.trainer.search import driver
+from pisigma.trainer.search import leaders, recipes
 from pisigma.trainer.search.islands import IslandSchedule
 from pisigma.trainer.search.rows import SearchRows
 
@@ -76,7 +76,8 @@ class Recording:
         self.warm = self.shared_out = 0.0
         self.is_warming = False
         hooks = [(Workers, "serve", self._serve), (IslandRunner, "_work", self._round)]
-        hooks += [(driver, "evolved", self._evolved), (Workers, "share", self._share)]
+        hooks += [(stage, "evolved", self._evolved) for stage in (recipes, leaders)]
+        hooks += [(Workers, "share", self._share)]
         # Each rank loads the kernels, and lays out the rows, for itself.
         for owner, name in (Dispatcher, "compile"), (SearchRows, "_lay_out"), (Rows.levels, "func"):
             hooks.append((owner, name, self._warm_up))

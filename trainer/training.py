@@ -22,10 +22,11 @@ from .fit.budget import Budget, LutBudget
 from .fit.lowering import Rounded
 from .fit.recipe import Recipe
 from .job import Job
-from .search.driver import Choice, Search
+from .search.driver import Search
 from .search.encoding import best_encoding, finished
 from .search.first_checkpoint import migrate
 from .search.front import FRONT_SHARE, FrontPoint, best_of, budgets_up_to, has_levelled_off
+from .search.recipes import Choice
 from .search.rows import SearchRows
 from .search.space import usual_jitter
 from .search.textbook import Textbook

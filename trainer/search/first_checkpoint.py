@@ -18,7 +18,9 @@ from ..fit.budget import LutBudget
 from ..fit.lowering import from_dense
 from ..fit.recipe import Recipe
 from ..job import Job
-from .driver import Choice, Finalist, Leader
+from .driver import Leader
+from .leaders import Finalist
+from .recipes import Choice
 from .rows import SearchRows
 from .space import centre_of
 from .textbook import DENSE_PLAN, DensePlan

@@ -21,7 +21,7 @@ from pisigma.trainer.data.prediction import predict
 from pisigma.trainer.evolution import runner
 from pisigma.trainer.evolution.sparse import SparseEvolution
 from pisigma.trainer.job import Job
-from pisigma.trainer.search import driver, encoding
+from pisigma.trainer.search import encoding, leaders, recipes
 from pisigma.trainer.search.islands import IslandSchedule
 from pisigma.trainer.settings import Settings
 from pisigma.trainer.training import pareto_front, train
@@ -161,8 +161,8 @@ def test_a_checkpoint_holds_its_encoding_and_its_shapes(tmp_path, monkeypatch):
     assert "the logarithm of" in whole[0] and fit(saving, StopIn(INTEGERS, 1), data)[1]
     monkeypatch.delattr(training_set, "fit_encoder")
     monkeypatch.delattr(encoding, "EncodingSearch")
-    monkeypatch.delattr(driver, "Candidate")
-    monkeypatch.delattr(driver, "evolved")
+    monkeypatch.delattr(leaders, "Candidate")
+    monkeypatch.delattr(recipes, "evolved")
     assert fit(saving, data=data) == whole
 
 
