@@ -40,6 +40,8 @@ def opening(validation: Validation, centre: Recipe, least: float, most: float) -
     places = [(power, 0, 0) for power in powers]
     if not centre.orders:
         places += [(power, 1, 0) for power in powers[-3:]]
+    # On a large table, a tie with a plain network would make the size jump from seed to seed.
+    if not centre.orders and (least < _MIDDLING / 2 or most < 2 * least):
         places += [(powers[0], 0, 1), (0.0, 0, 1), (0.0, 1, 1)]
     size = min(max(4 * least, _MIDDLING), most)
     recipes = [replace(moved(*place), size=least if place[2] else size) for place in places]
