@@ -18,6 +18,8 @@ _FIRST_RUNGS, _FURTHER_RUNGS, _SMALLEST = 5, 2, 10
 _STEEP = 1.1
 # A model that leaves this share of the errors of a constant answer has found nothing.
 _FLAT = 0.6
+# Above this error, one product of two units is tried for each score, with so many weights in a unit.
+_POOR, _LONE_FANS = 0.1, (8, 16, 32)
 # Fits differ by about this much risk, even where the rows leave no doubt.
 _FITS_NOISE = 1e-3
 _CRAMPED_REACH = 6
@@ -119,25 +121,32 @@ def _with_seats(validation: Validation, sizing: Sizing, level: Score, folds: ran
 
 
 def _lone_product(validation: Validation, sizing: Sizing, level: Score, folds: range) -> Sizing | None:
-    """A product of many factors gives no slope to lower orders. So if those fail, try each order alone."""
+    """Narrow terms get no slope from a product of wide or of many factors. So if they fail, try one alone."""
     budget, centre, examples = validation.budget, sizing.centre, validation.rows.training_set.searched
     template = budget.template
-    if centre.orders or not template.classes or template.inputs > 2 * limits.MAX_ORDER:
-        return None
-    blind = 1 - np.bincount(examples.labels, examples.weights).max() / examples.weights.sum()
-    if level.error <= (0 if validation.rows.are_the_whole_truth else _FLAT * blind):
+    if centre.orders or not template.classes:
         return None
     plain = replace(centre, links=0, decay=centre.decay / 7, jitter=0, blur=0, rate=0.02, unit_bits=DSP_BITS)
-    plain, each = as_asked(plain, validation.job.settings), template.outputs * (template.inputs + 1)
-    orders = [
-        order
-        for order in range(2, min(template.inputs, limits.MAX_ORDER) + 1)
-        if order * each <= budget.limit
-    ]
-    scores = scores_of(validation, [replace(plain, orders=(k,), size=k * each) for k in orders], folds[:2])
+    blind = 1 - np.bincount(examples.labels, examples.weights).max() / examples.weights.sum()
+    is_flat = level.error > (0 if validation.rows.are_the_whole_truth else _FLAT * blind)
+    each, scores = template.outputs * (template.inputs + 1), {}
+
+    def scored(recipes: list[Recipe], folds: range) -> dict[Recipe, Score]:
+        fitting = [as_asked(own, validation.job.settings) for own in recipes if own.size <= budget.limit]
+        return scores_of(validation, fitting, folds)
+
+    if is_flat and template.inputs <= 2 * limits.MAX_ORDER:
+        orders = range(2, min(template.inputs, limits.MAX_ORDER) + 1)
+        scores |= scored([replace(plain, orders=(k,), size=k * each) for k in orders], folds[:2])
+    if level.error > _POOR:
+        sizes = {2 * template.outputs * min(template.inputs + 1, fan) for fan in _LONE_FANS}
+        # The more columns there are, the harder the idle ones must be pressed out.
+        decay = round(centre.decay * max(template.inputs / 20, 1), 2)
+        pair = replace(plain, orders=(2,), decay=decay, pressure=5, jitter=0.1, blur=0.1)
+        scores |= scored([replace(pair, size=size) for size in sorted(sizes)], folds)
     best = min(
         scores, key=lambda recipe: validation.merit(scores[recipe].risk, recipe.size, level), default=None
     )
-    if best is None or scores[best].error >= 0.7 * level.error:
+    if best is None or scores[best].error >= max(0.7 * level.error, level.error - _POOR):
         return None
     return Sizing(best, False, [*sizing.scores, *scores.values()])
