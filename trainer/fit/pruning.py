@@ -91,7 +91,8 @@ class Pruning:
         network = self._within(network, literals, self._most_literals(slack) * (1 - spare))
         most, each = self.budget.most_operands(recipe.size, network.inputs)
         operands = np.concatenate([[0], np.full(network.inputs, each), network.literals])
-        network = self._within(network, operands, most * slack)
+        # A few inputs of many are hard to tell at first, so their limit starts far wider.
+        network = self._within(network, operands, min(most * slack, (recipe.operands or np.inf) * slack**3))
         most_weights = (self.budget.max_weights or np.inf) * slack
         while (prices := self.budget.prices(recipe, network)).sum() > max(size, 0) or len(
             prices

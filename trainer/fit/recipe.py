@@ -11,6 +11,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     `size` is what it may cost. Each output has exactly the terms `orders`, if there are any. Otherwise it
     has a linear term, and products of up to `order` units with about `fan` weights each. Gates have up to
     `depth` literals. They may take the share `gates` of the size, or else there are at most `links`.
+    Any `operands` bound the inputs and literals that it reads.
 
     `pressure` drives weak weights to zero. `jitter`, `blur` and `gate_jitter` are noise on the inputs, the
     thresholds and the gates, in deviations. A unit of fewer `unit_bits` than a DSP block's saturates at the
@@ -25,6 +26,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     fan: float = 7.0
     gates: float = 0.0
     links: int | None = None
+    operands: int | None = None
     depth: int = 1
     decay: float = 1.0
     pressure: float = 0.0

@@ -18,7 +18,7 @@ _FIRST_RUNGS, _FURTHER_RUNGS, _SMALLEST = 5, 2, 10
 _STEEP = 1.1
 # A model that leaves this share of the errors of a constant answer has found nothing.
 _FLAT = 0.6
-# Above this error, one product of two units is tried for each score, with so many weights in a unit.
+# Above this error, one product of two units is tried for each score, on about so many inputs.
 _POOR, _LONE_FANS = 0.1, (8, 16, 32)
 # Fits differ by about this much risk, even where the rows leave no doubt.
 _FITS_NOISE = 1e-3
@@ -139,11 +139,13 @@ def _lone_product(validation: Validation, sizing: Sizing, level: Score, folds: r
         orders = range(2, min(template.inputs, limits.MAX_ORDER) + 1)
         scores |= scored([replace(plain, orders=(k,), size=k * each) for k in orders], folds[:2])
     if level.error > _POOR:
-        sizes = {2 * template.outputs * min(template.inputs + 1, fan) for fan in _LONE_FANS}
+        fans = sorted({min(template.inputs + 2, fan) for fan in _LONE_FANS})
         # The more columns there are, the harder the idle ones must be pressed out.
         decay = round(centre.decay * max(template.inputs / 20, 1), 2)
-        pair = replace(plain, orders=(2,), decay=decay, pressure=5, jitter=0.1, blur=0.1)
-        scores |= scored([replace(pair, size=size) for size in sorted(sizes)], folds)
+        pair = replace(plain, orders=(2,), decay=decay, pressure=2, jitter=0.1, blur=0.1)
+        scores |= scored(
+            [replace(pair, size=2 * template.outputs * fan, operands=fan) for fan in fans], folds
+        )
     best = min(
         scores, key=lambda recipe: validation.merit(scores[recipe].risk, recipe.size, level), default=None
     )

@@ -157,7 +157,7 @@ def test_a_committee_s_logits_are_the_mean_of_its_networks():
 
 def test_classes_that_are_products_of_two_wide_sums_are_found():
     rng = np.random.default_rng(0)
-    x, (first, second) = rng.standard_normal((3000, 30)), rng.standard_normal((2, 12, 5))
+    x, (first, second) = rng.standard_normal((3000, 100)), rng.standard_normal((2, 12, 5))
     y = ((x[:, :12] @ first + 1) * (x[:, :12] @ second)).argmax(axis=1)
     fitted = PiSigmaClassifier(islands=1, population=4, random_state=0).fit(x[:800], y[:800])
-    assert fitted.score(x[800:], y[800:]) > 0.8
+    assert fitted.score(x[800:], y[800:]) > 0.75
