@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from ...model import Encoder
 from .budget import Budget, LutBudget
 from .floats import FloatNetwork
+from .gates import tree_cells
 from .gradient import BATCH_ROWS, Descent, Rows, Scale, falling_rates
 from .lowering import Rounded
 from .pruning import Pruning
@@ -34,7 +35,7 @@ def seconds_for(recipe: Recipe, budget: Budget, rows: int, steps: int) -> float:
     literals = min(recipe.gates * recipe.size, budget.most_operands(recipe.size, inputs)[0])
     literals = literals if recipe.links is None else recipe.links
     descent = steps * (weights + 2 * literals + 3 * budget.template.outputs + 50) * 1.3e-8
-    trees = literals * (1 + min(min(rows, 3000) * inputs, 3e5) / 5e4) * 2.5e-5
+    trees = literals * (1 + tree_cells(rows, inputs) / 5e4) * 2.5e-5
     return (0.008 + descent + trees + weights * min(inputs, 300) * 2e-7) * (1.5 if budget.is_coarse else 1)
 
 

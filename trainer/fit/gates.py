@@ -11,6 +11,11 @@ _MOST_ROWS, _MOST_CELLS = 3000, 300_000
 _GATES_A_TREE, _SOURCE_SHARE = (1, 3, 5, 8), 0.8
 
 
+def tree_cells(rows: int, inputs: int) -> int:
+    """About how many of a table's cells one tree reads."""
+    return min(min(rows, _MOST_ROWS) * inputs, _MOST_CELLS)
+
+
 def found_gates(
     descent: Descent, network: FloatNetwork, count: int, depth: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -138,13 +138,13 @@ class Descent:
             self.row = descend(*given, seen, part, self.row, self.batch_rows // BLOCK)
         return replace(network, state=state)
 
-    def logits(self, network: FloatNetwork, count: int | None = None, first: int = 0) -> np.ndarray:
-        """[row, output] logits without noise, of `count` of the shuffled rows from `first`, or of all."""
+    def logits(self, network: FloatNetwork, count: int | None = None) -> np.ndarray:
+        """[row, output] logits without noise, of the first `count` of the shuffled rows, or of all."""
         count = count or len(self.rows)
-        return self._survey(network, count, first)[0].swapaxes(1, 2).reshape(-1, network.outputs)[:count]
+        return self._survey(network, count, 0)[0].swapaxes(1, 2).reshape(-1, network.outputs)[:count]
 
     def slopes(self, network: FloatNetwork, count: int, first: int) -> np.ndarray:
-        """The weighted loss's [output, row] slopes along those logits."""
+        """The weighted loss's [output, row] slopes along the logits of `count` rows from `first`."""
         slopes = self._survey(network, count, first, as_slopes=True)[0]
         return np.ascontiguousarray(slopes.swapaxes(0, 1).reshape(network.outputs, -1)[:, :count])
 
