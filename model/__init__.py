@@ -4,7 +4,7 @@ from ..support.errors import CheckError, InputError
 from .arithmetic import Arithmetic
 from .dense import DenseNetwork, Link, Shape
 from .encoding import Category, Coded, Encoder, Number, Values
-from .features import Feature, Flag, Gate, One, Scaled, Threshold
+from .features import Bit, Feature, Flag, Gate, One, Scaled, Threshold, Wire
 from .model import Model
 from .network import Network, Term
 from .reading import Reading
@@ -13,6 +13,7 @@ from .task import Classification, Regression, Task, decide
 
 __all__ = [
     "Arithmetic",
+    "Bit",
     "Category",
     "CheckError",
     "Classification",
@@ -37,5 +38,6 @@ __all__ = [
     "Term",
     "Threshold",
     "Values",
+    "Wire",
     "decide",
 ]

@@ -197,7 +197,7 @@ def expand(shape: Shape, inputs: np.ndarray) -> np.ndarray:
     expanded[:, 1 : 1 + shape.inputs] = inputs
     arithmetic = shape.arithmetic
     for column, feature in enumerate(shape.derived, 1 + shape.inputs):
-        expanded[:, column] = feature.values(inputs, arithmetic)
+        expanded[:, column] = feature.values(inputs, arithmetic, expanded)
     return expanded
 
 

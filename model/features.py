@@ -5,7 +5,7 @@ A new kind is a class here, and its lowering for the flashable core, the frozen 
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -21,11 +21,16 @@ class _Tagged(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind",
 
     @property
     def reads(self) -> tuple[int, ...]:
-        """The inputs that it depends on."""
+        """The inputs that it reads itself, and not through other gates."""
         return ()
 
-    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray | int:
-        """Its value in each row of [row, input] integers."""
+    @property
+    def wires(self) -> tuple[int, ...]:
+        """The numbers of the features that it reads."""
+        return ()
+
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> np.ndarray | int:
+        """Its value in each row of [row, input] integers, where the features before it are `earlier`."""
         raise NotImplementedError
 
     def name(self, input_names: Sequence[str]) -> str:
@@ -35,7 +40,7 @@ class _Tagged(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind",
 class One(_Tagged, frozen=True, tag="one"):
     """The constant that a bias multiplies."""
 
-    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> int:
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> int:
         return arithmetic.one
 
     def name(self, input_names: Sequence[str]) -> str:
@@ -55,7 +60,7 @@ class Scaled(_OfOneInput, frozen=True, tag="scaled"):
 
     shift: int = 0
 
-    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> np.ndarray:
         return inputs[:, self.input] >> self.shift if self.shift else inputs[:, self.input]
 
 
@@ -67,7 +72,7 @@ class Flag(_OfOneInput, frozen=True, tag="flag"):
         """It is set where a threshold with this value is passed."""
         return 0
 
-    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> np.ndarray:
         return (inputs[:, self.input] > 0) * np.int16(arithmetic.one)
 
 
@@ -76,17 +81,44 @@ class Threshold(_OfOneInput, frozen=True, tag="threshold"):
 
     above: int
 
-    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> np.ndarray:
         return (inputs[:, self.input] > self.above) * np.int16(arithmetic.one)
 
     def name(self, input_names: Sequence[str]) -> str:
         return f"{input_names[self.input]} > {self.above}"
 
 
-class Condition(NamedTuple):
-    """That a threshold or a flag is set, or with `wanted` false that it is not."""
+class Bit(_OfOneInput, frozen=True, tag="bit"):
+    """For a gate, one bit of an input in two's complement. The lowest has the `place` 0."""
 
-    bit: Flag | Threshold
+    place: int
+
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> np.ndarray:
+        return inputs[:, self.input] >> self.place & 1
+
+    def name(self, input_names: Sequence[str]) -> str:
+        return f"{input_names[self.input]}[{self.place}]"
+
+
+class Wire(_Tagged, frozen=True, tag="wire"):
+    """For a gate, the value of an earlier gate, by its number among the features."""
+
+    feature: int
+
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> np.ndarray:
+        return earlier[:, self.feature]
+
+    def name(self, input_names: Sequence[str]) -> str:
+        return f"gate {self.feature}"
+
+
+GateBit = Flag | Threshold | Bit | Wire
+
+
+class Condition(NamedTuple):
+    """That a gate's bit is set, or with `wanted` false that it is not."""
+
+    bit: GateBit
     wanted: bool
 
     def name(self, input_names: Sequence[str]) -> str:
@@ -96,22 +128,27 @@ class Condition(NamedTuple):
 
 
 class Gate(_Tagged, frozen=True, tag="gate"):
-    """Any function of up to four thresholds or flags, its `bits`: one where it holds, and otherwise zero.
+    """Any function of up to four `bits`: one where it holds, and otherwise zero.
 
-    The bits form a number, the first lowest. The gate holds where `table` has a 1 at that place.
+    Each is a threshold, a flag, a bit of an input or an earlier gate. They form a number, the first lowest.
+    The gate holds where `table` has a 1 at that place.
     """
 
-    bits: tuple[Flag | Threshold, ...]
+    bits: tuple[GateBit, ...]
     table: int
 
     @classmethod
-    def conjunction(cls, bits: Sequence[Flag | Threshold], wanted: Sequence[bool]) -> Self:
+    def conjunction(cls, bits: Sequence[GateBit], wanted: Sequence[bool]) -> Self:
         """The gate that holds where each bit is as `wanted`: a path of a decision tree."""
         return cls(tuple(bits), 1 << sum(on << place for place, on in enumerate(wanted)))
 
     @property
     def reads(self) -> tuple[int, ...]:
-        return tuple(sorted({bit.input for bit in self.bits}))
+        return tuple(sorted({place for bit in self.bits for place in bit.reads}))
+
+    @property
+    def wires(self) -> tuple[int, ...]:
+        return tuple(bit.feature for bit in self.bits if isinstance(bit, Wire))
 
     @property
     def conjunctions(self) -> list[tuple[Condition, ...]]:
@@ -128,8 +165,10 @@ class Gate(_Tagged, frozen=True, tag="gate"):
         names = [" and ".join(map(named, conditions)) for conditions in self.conjunctions]
         return " or ".join(f"({name})" if len(names) > 1 else name or "always" for name in names) or "never"
 
-    def values(self, inputs: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
-        places = sum((bit.values(inputs, arithmetic) > 0) << place for place, bit in enumerate(self.bits))
+    def values(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> np.ndarray:
+        places = sum(
+            (bit.values(inputs, arithmetic, earlier) > 0) << place for place, bit in enumerate(self.bits)
+        )
         return (self.table >> np.asarray(places) & 1).astype(np.int16) * np.int16(arithmetic.one)
 
 
@@ -155,15 +194,24 @@ def _paths(table: int, bits: int, taken: _Path = ()) -> tuple[_Path, ...]:
 
 Simple = One | Scaled | Flag | Threshold
 Feature = Simple | Gate
+Part = TypeVar("Part", bound=Feature | GateBit)
 
 
-def simple_features(features: Sequence[Feature]) -> list[Simple]:
+def simple_features(features: Sequence[Feature]) -> list[Simple | GateBit]:
     """The features, with each gate's bits in place of it."""
     return [own for each in features for own in (each.bits if isinstance(each, Gate) else [each])]
 
 
-def renumbered(feature: Feature, places: Sequence[int] | dict[int, int]) -> Feature:
+def renumbered(feature: Part, places: Sequence[int] | dict[int, int]) -> Part:
     """The same feature where input `i` has moved to `places[i]`."""
     if isinstance(feature, Gate):
         return replace(feature, bits=tuple(renumbered(bit, places) for bit in feature.bits))
-    return feature if isinstance(feature, One) else replace(feature, input=places[feature.input])
+    return replace(feature, input=places[feature.input]) if isinstance(feature, _OfOneInput) else feature
+
+
+def rewired(feature: Feature, numbers: Sequence[int] | dict[int, int]) -> Feature:
+    """The same feature where feature `i` has moved to `numbers[i]`."""
+    if not (isinstance(feature, Gate) and feature.wires):
+        return feature
+    bits = (Wire(numbers[bit.feature]) if isinstance(bit, Wire) else bit for bit in feature.bits)
+    return Gate(tuple(bits), feature.table)

@@ -12,7 +12,20 @@ from msgspec.structs import replace
 from ..support import limits
 from ..support.errors import InputError, require_between
 from .arithmetic import MAX_SHIFT, Arithmetic, input_range, signed_bits, sum_range
-from .features import MAX_GATE_BITS, Feature, Flag, Gate, One, Scaled, Threshold, renumbered, simple_features
+from .features import (
+    MAX_GATE_BITS,
+    Bit,
+    Feature,
+    Flag,
+    Gate,
+    GateBit,
+    One,
+    Scaled,
+    Threshold,
+    renumbered,
+    rewired,
+    simple_features,
+)
 from .task import Task, task_of
 
 if TYPE_CHECKING:
@@ -61,8 +74,12 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
             raise InputError("keeps_sign is only for two classes")
         if self.features[0] != One() or One() in self.features[1:]:
             raise InputError("feature 0, and no other, must be the constant one")
-        for feature in self.features:
+        for number, feature in enumerate(self.features):
+            if not isinstance(feature, Feature):
+                raise InputError("only a gate can read a bit or a wire")
             self._check_feature(feature)
+            if not all(0 < wire < number and isinstance(self.features[wire], Gate) for wire in feature.wires):
+                raise InputError("a gate's wires must come from earlier gates")
         for terms in self.outputs:
             require_between("the number of terms", len(terms), 1, limits.MAX_TERMS)
             for term in terms:
@@ -70,13 +87,13 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
                 require_between("a term's shift", term.shift, 0, MAX_SHIFT)
         self._check_weights()
 
-    def _check_feature(self, feature: Feature) -> None:
+    def _check_feature(self, feature: Feature | GateBit) -> None:
         if isinstance(feature, Gate):
             require_between("the number of a gate's bits", len(feature.bits), 1, MAX_GATE_BITS)
             require_between("a gate's table", feature.table, 0, (1 << (1 << len(feature.bits))) - 1)
             for bit in feature.bits:
-                if not isinstance(bit, Flag | Threshold):
-                    raise InputError("a gate's bits must be thresholds or flags")
+                if not isinstance(bit, GateBit):
+                    raise InputError("a gate's bits must be thresholds, flags, bits or wires")
                 self._check_feature(bit)
             return
         for place in feature.reads:
@@ -85,6 +102,8 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
             raise InputError("a scaled feature's shift must take input_bits down to feature_bits")
         if isinstance(feature, Threshold):
             require_between("a threshold", feature.above, self.input_range[0], self.input_range[-1])
+        if isinstance(feature, Bit):
+            require_between("a bit's place", feature.place, 0, self.input_bits - 1)
 
     def _check_weights(self) -> None:
         allowed = self.arithmetic.weight_range
@@ -118,9 +137,18 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
         """The features that have a weight."""
         return sorted({feature for unit in self.units for feature in unit})
 
+    @functools.cached_property
+    def needed_features(self) -> list[int]:
+        """The features that have a weight, and the gates behind them."""
+        needed = set(self.read_features)
+        for number in reversed(range(len(self.features))):
+            if number in needed:
+                needed.update(self.features[number].wires)
+        return sorted(needed)
+
     @property
     def read_inputs(self) -> list[int]:
-        return sorted({place for feature in self.read_features for place in self.features[feature].reads})
+        return sorted({place for feature in self.needed_features for place in self.features[feature].reads})
 
     @property
     def flags(self) -> tuple[int, ...]:
@@ -166,16 +194,16 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
 
         return dense_view(self)
 
-    def feature_values(self, inputs: np.ndarray) -> np.ndarray:
-        """[row, feature] values of [row, input] encoded inputs."""
-        values = np.empty((len(inputs), len(self.features)), np.int16, order="F")
-        for number, feature in enumerate(self.features):
-            values[:, number] = feature.values(inputs, self.arithmetic)
+    def feature_values(self, inputs: np.ndarray, only_needed: bool = False) -> np.ndarray:
+        """[row, feature] values of [row, input] encoded inputs. With `only_needed`, the others are zero."""
+        values = np.zeros((len(inputs), len(self.features)), np.int16, order="F")
+        for number in self.needed_features if only_needed else range(len(self.features)):
+            values[:, number] = self.features[number].values(inputs, self.arithmetic, values)
         return values
 
     def scores(self, inputs: np.ndarray) -> np.ndarray:
         """[row, output] scores of [row, input] encoded inputs."""
-        features, arithmetic = self.feature_values(np.asarray(inputs)).T, self.arithmetic
+        features, arithmetic = self.feature_values(np.asarray(inputs), True).T, self.arithmetic
         scores = np.zeros((len(inputs), len(self.outputs)), np.int64)
         for output, (terms, (read, weights)) in enumerate(zip(self.outputs, self._matrices, strict=True)):
             # Doubles hold these sums exactly, and multiply far quicker than integers.
@@ -196,12 +224,12 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
         return matrices
 
     def without_idle_parts(self) -> "Network":
-        """The same function, without terms that are always zero and thresholds or gates with no weight."""
+        """The same function, without terms that are always zero and thresholds or gates that are unread."""
         live = replace(
             self,
             outputs=tuple(tuple(t for t in terms if t.is_live) or (Term(({},)),) for terms in self.outputs),
         )
-        read = set(live.read_features)
+        read = set(live.needed_features)
         kept = [
             n
             for n, feature in enumerate(self.features)
@@ -212,10 +240,11 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
     def on_inputs(self, inputs: Sequence[int]) -> "Network":
         """The same function of only these inputs, which must hold all that it reads."""
         places = {old: new for new, old in enumerate(inputs)}
-        kept = [
-            n for n, feature in enumerate(self.features) if all(place in places for place in feature.reads)
-        ]
-        smaller = self._with_features(kept)
+        kept: dict[int, None] = {}
+        for number, feature in enumerate(self.features):
+            if all(place in places for place in feature.reads) and all(w in kept for w in feature.wires):
+                kept[number] = None
+        smaller = self._with_features(list(kept))
         features = tuple(renumbered(feature, places) for feature in smaller.features)
         return replace(smaller, inputs=len(inputs), features=features)
 
@@ -226,4 +255,6 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
             return Term(tuple({place[old]: w for old, w in unit.items()} for unit in term.units), term.shift)
 
         outputs = tuple(tuple(map(moved, terms)) for terms in self.outputs)
-        return replace(self, features=tuple(self.features[old] for old in kept), outputs=outputs)
+        return replace(
+            self, features=tuple(rewired(self.features[old], place) for old in kept), outputs=outputs
+        )

@@ -52,12 +52,9 @@ def compiled(network: Network) -> Callable[[np.ndarray], np.ndarray]:
     from ..kernels.sparse import Formats, scores_of, sums_of
 
     form, sums = Formats.of(network.arithmetic, len(network.outputs)), sums_of(network)
-    read = [network.features[number] for number in network.read_features]
 
     def scores(inputs: np.ndarray) -> np.ndarray:
-        features = np.empty((len(read), len(inputs)), np.int16)
-        for values, feature in zip(features, read, strict=True):
-            values[:] = feature.values(inputs, network.arithmetic)
+        features = network.feature_values(inputs, only_needed=True).T[network.read_features]
         return scores_of(form, sums, features).astype(np.int64, order="C")
 
     return scores
