@@ -114,7 +114,7 @@ def train_and_save(
         **network_counts(network),
         "steps": steps,
         "operands": operands,
-        "cycles_per_row": 1 if settings.max_luts or folder else layout.cycles_per_row,
+        "cycles_per_row": 1 if settings.max_area or folder else layout.cycles_per_row,
         "stopped_early": cut_short,
         "model": str(path),
     }
@@ -135,9 +135,11 @@ def train_and_save(
             + (f"; the core has room for {job.room.description}" if job.room else ""),
         ),
     ]
-    if settings.max_luts or folder:
-        result["luts"] = frozen_estimate(model.network).luts
-        summary.append(("Area", f"about {result['luts']:,} LUT4s as a frozen core"))
+    if settings.max_area or folder:
+        form = FrozenForm(RawPort(model.encoder) if settings.raw_inputs else None, not settings.no_scores, settings.stages)
+        estimate = frozen_estimate(network, form)
+        result |= {"luts": estimate.luts, "cells": estimate.cells}
+        summary.append(("Area", f"about {estimate.cells:,} logic cells and {estimate.luts:,} LUT4s as a frozen core"))
     if folder:
         if half_trained and (folder / FRONT_FILE).exists():
             folder = folder / _DRAFT

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..support.errors import InputError, require_between
-from ..trainer.settings import Settings
+from ..trainer.settings import CORE_OPTIONS, Settings
 from .options import Decorator, given_options, option_group
 
 _MAX_HOLDOUT = 0.9
@@ -57,9 +57,13 @@ training_options = option_group(
         metavar="[DIR]",
         is_flag=False,
         flag_value="",
-        help="Train for the frozen core at several sizes, up to --max-luts, and write the models into DIR. "
-        "Default: MODEL-pareto.",
+        help="Train for the frozen core at several sizes, up to --max-cells or --max-luts, and write "
+        "the models into DIR. Default: MODEL-pareto.",
     ),
-    # `run` has --capacity among the core's options, and `train` adds its own.
-    *(_setting_option(setting) for setting in fields(Settings) if setting.name != "capacity"),
+    # `run` has the others among the core's options, and `train` adds its own.
+    *(_setting_option(each) for each in fields(Settings) if each.name not in ("capacity", *CORE_OPTIONS)),
+)
+counted_core_options = option_group(
+    lambda **values: {"counted_core": values},
+    *(_setting_option(setting) for setting in fields(Settings) if setting.name in CORE_OPTIONS),
 )

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from ..model import Model
 
 WEIGHT_BITS = 6
+# These say which frozen core a budget is for.
+CORE_OPTIONS = "raw_inputs", "no_scores", "stages"
 _MOST_DEPTH = 8
 # These ask for none of what the mode lacks.
 _HONOURED_ANYWAY = {"generations": 0, "jitter": 0, "migrate": "never"}
@@ -43,6 +45,12 @@ class Options:
     input_bits: int | None = _option(None, int, "Width of an input. Default: 8, or more if that pays.", 1, 16)
     max_weights: int | None = _option(None, int, "Use at most this many weights, and as many operands.", 2)
     max_luts: int | None = _option(None, int, "Train for a frozen core of at most this many LUT4s.", 1)
+    max_cells: int | None = _option(
+        None, int, "Train for a frozen core of at most this many packed iCE40 logic cells.", 1
+    )
+    raw_inputs: bool = _option(False, bool, "Count a frozen core that takes integer columns as they are.")
+    no_scores: bool = _option(False, bool, "Count a frozen core that gives only the class.")
+    stages: int | None = _option(None, int, "Count a frozen core with this pipeline; 0 is combinational.", 0, 64)
     effort: int | None = _option(
         None,
         int,
@@ -152,13 +160,17 @@ class Settings(Options):
         if settings.preset is GRADIENT and settings.activation and not settings.rule:
             settings = replace(settings, rule="asynchronous")
         settings._refuse_clashes()
-        settings.refuse_ignored(area=bool(settings.max_luts))
+        settings.refuse_ignored(area=bool(settings.max_area))
         settings.topology = settings.topology or settings.preset.topology
         return settings
 
     @property
     def preset(self) -> Method:
         return METHODS[self.method] if self.rule in (None, "adam") else CLASSICAL_RULES
+
+    @property
+    def max_area(self) -> int | None:
+        return self.max_cells or self.max_luts
 
     @property
     def members(self) -> int:
@@ -178,22 +190,31 @@ class Settings(Options):
         return (
             dict.fromkeys(self.preset.ignores, self.preset.name)
             | dict.fromkeys(["epochs"] * (self.start == "random"), "a random start")
-            | dict.fromkeys(["start"] * area, "--max-luts or --pareto")
+            | dict.fromkeys(["start"] * area, "--max-cells, --max-luts or --pareto")
         )
 
     def refuse_ignored(self, area: bool) -> None:
-        """Refuse an option that would not be honoured. `area` is training for a number of LUTs."""
+        """Refuse an option that would not be honoured. `area` is training for a frozen core."""
         if area and self.preset is not DEFAULT:
-            raise InputError("--max-luts and --pareto need the default method")
+            raise InputError("--max-cells, --max-luts and --pareto need the default method")
         if area and self.like is not None:
             raise InputError(
-                "--like trains for a flashable core, and --max-luts and --pareto for a frozen one"
+                "--like trains for a flashable core, and --max-cells, --max-luts and --pareto for a frozen one"
             )
         honoured = {"strategy": ("best/1",), "topology": self.preset.topology, **_HONOURED_ANYWAY}
         for name, mode in self.ignored(area).items():
             usual = getattr(Settings, name)
             if getattr(self, name) not in (usual, honoured.get(name, usual)):
                 raise InputError(f"--{name.replace('_', '-')} has no effect with {mode}; leave it out")
+
+    def refuse_core_options(self) -> None:
+        """Where no frozen core is counted."""
+        for name in CORE_OPTIONS:
+            if getattr(self, name) != getattr(Settings, name):
+                raise InputError(
+                    f"--{name.replace('_', '-')} says which core --max-cells or --max-luts counts; give one of "
+                    "those, or leave it for `pisigma verilog`"
+                )
 
     def _refuse_clashes(self) -> None:
         needed = 1 + max(STRATEGIES[name].picks for name in self.strategy)
@@ -209,6 +230,7 @@ class Settings(Options):
                 self.learning_rate and self.preset is not CLASSICAL_RULES,
                 "learning_rate is for the classical gradient rules",
             ),
+            (self.max_cells and self.max_luts, "give --max-cells or --max-luts, not both"),
             (self.asynchronous and self.master_worker, "master_worker has no asynchronous form"),
             (self.capacity and self.like is None, "--capacity says which core --like must fit; give both"),
         ):

@@ -83,7 +83,7 @@ def _room(job: Job, old: Model | None) -> Room | None:
 
 def _saved(job: Job, like: Model | None) -> SavedRun:
     settings = job.settings
-    ignored = settings.ignored(area=bool(settings.max_luts))
+    ignored = settings.ignored(area=bool(settings.max_area))
     essential = {name: str(value) for name, value in _essential(settings).items() if name not in ignored}
     saved = SavedRun("", essential, _island_count(job))
     if settings.checkpoint is not None:

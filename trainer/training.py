@@ -1,5 +1,6 @@
 """Table in, model out. The command line and the estimators both come here."""
 
+import functools
 import logging
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import msgspec
 import numpy as np
 
 from ..model import Encoder, Model, file
-from ..model.area import FEWEST_LUTS, frozen_estimate
+from ..model.area import frozen_estimate
 from ..model.core_size import CoreSize
 from ..model.history import History, Setting
 from ..model.program import Program
@@ -18,17 +19,20 @@ from .data.room import Room
 from .data.splits import Split
 from .evolution.archipelago import Outcome
 from .evolution.refinement import refine
-from .fit.budget import Budget, LutBudget
+from .fit.budget import Budget, AreaBudget
 from .fit.lowering import Rounded
 from .fit.recipe import Recipe
 from .job import Job
+from .search.classroom import Classroom
+from .search.contest import gates_compete, sums_win
 from .search.driver import Search
 from .search.encoding import best_encoding, finished
 from .search.first_checkpoint import migrate
 from .search.front import FRONT_SHARE, FrontPoint, best_of, budgets_up_to, has_levelled_off
+from .search.gate_networks import GateSearch, Verdict
 from .search.recipes import Choice
 from .search.rows import SearchRows
-from .search.space import usual_jitter
+from .search.space import centre_of, usual_jitter
 from .search.textbook import Textbook
 from .setup import begin, given_settings
 
@@ -38,17 +42,19 @@ _SPARE_CYCLES, _SPARE_SHARE = 4, 0.1
 
 def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
     """Every rank calls this and gets the model. Only rank 0 needs `data`, and any `split` chosen for it."""
-    luts = job.settings.max_luts
-    training = _Training(data, job, split, counts_luts=bool(luts))
-    if not luts:
+    size = job.settings.max_area
+    if not size:
+        job.settings.refuse_core_options()
+    training = _Training(data, job, split, counts_area=bool(size))
+    if not size:
         return training.finished(
             training.by_textbook() if job.settings.preset.textbook else training.searched()
         )
-    model = training.within_luts(luts)[0].model
-    if model.network.read_features in ([], [0]) or frozen_estimate(model.network).luts < FEWEST_LUTS:
+    model = training.within_area(size)[0].model
+    if model.network.read_features in ([], [0]):
+        unit = "cells" if job.settings.max_cells else "LUTs"
         logging.getLogger("pisigma").warning(
-            f"Within {luts:,} LUTs the best model gives a constant answer, or nearly. "
-            "Try a larger --max-luts."
+            f"Within {size:,} {unit} the best model gives a constant answer. Try a larger --max-{unit.lower()}."
         )
     return model
 
@@ -56,22 +62,22 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
 def pareto_front(data: Dataset | None, job: Job, split: Split | None = None) -> list[FrontPoint]:
     """Frozen cores' models from the smallest to the largest, each better in validation than all before it."""
     job.settings.refuse_ignored(area=True)
-    training, points, recipe = _Training(data, job, split, counts_luts=True), [], None
-    for luts in budgets_up_to(job.settings.max_luts, training.training_set.template.outputs):
-        point, recipe = training.within_luts(luts, FRONT_SHARE, recipe)
+    training, points, recipe = _Training(data, job, split, counts_area=True), [], None
+    for size in budgets_up_to(job.settings.max_area, training.training_set.template.outputs):
+        point, recipe = training.within_area(size, FRONT_SHARE, recipe)
         points.append(point)
         if job.cut_short or has_levelled_off(points):
             break
-    return best_of(points)
+    return best_of(points, bool(job.settings.max_cells))
 
 
 class _Training:
     """One run, from the encoded rows to its models."""
 
-    def __init__(self, data: Dataset | None, job: Job, split: Split | None, counts_luts: bool) -> None:
+    def __init__(self, data: Dataset | None, job: Job, split: Split | None, counts_area: bool) -> None:
         self.data, self.job, self.settings = data, job, job.settings
         known, self.examples, self.notes = best_encoding(
-            job, data, *begin(data, job, split), only_flags=counts_luts
+            job, data, *begin(data, job, split), only_flags=counts_area
         )
         self.training_set, old = known, known.like
         step = old and old.target.scale / known.target.scale
@@ -83,24 +89,32 @@ class _Training:
             step=step,
         )
         jitter = usual_jitter(self.budget) if self.settings.jitter is None else self.settings.jitter
-        self.rows = SearchRows(job, known, data if counts_luts else None, jitter)
+        self.rows = SearchRows(job, known, data if counts_area else None, jitter)
         migrate(job, self.rows)
 
     def searched(self) -> Model:
         return self._refined(Search(self.job, self.rows, self.budget), None)[0]
 
-    def within_luts(
-        self, luts: int, share: float = 1, hint: Recipe | None = None
+    def within_area(
+        self, size: int, share: float = 1, hint: Recipe | None = None
     ) -> tuple[FrontPoint, Recipe]:
-        saved, name = self.job.checkpoint.saved, f"{luts} LUTs"
+        settings, saved = self.settings, self.job.checkpoint.saved
+        budget = AreaBudget(
+            **vars(self.budget),
+            size=size,
+            counts_cells=bool(settings.max_cells),
+            raw_inputs=settings.raw_inputs,
+            scores=not settings.no_scores,
+            stages=settings.stages,
+        )
+        name = f"{size} {budget.unit}"
         if isinstance(stored := saved.results.get(name), bytes):
             text, choice = msgspec.msgpack.decode(stored, type=tuple[bytes, Choice])
             model = file.loads(text, Model)
         else:
-            model, choice = self._refined(
-                Search(self.job, self.rows, LutBudget(**vars(self.budget), luts=luts), name, share), hint
-            )
-            settings = model.history.settings | {"max_luts": luts}
+            budget.check_room(self.training_set.encoder)
+            model, choice = self._frozen(budget, name, share, hint)
+            settings = model.history.settings | {budget.option: size}
             history = msgspec.structs.replace(
                 model.history, settings=settings, chosen={}, encoding=self.notes
             )
@@ -109,13 +123,36 @@ class _Training:
             ).without_unread_columns()
             if not self.job.cut_short:
                 # The next budget needs the islands' place.
-                saved.results[name], saved.islands = (
-                    msgspec.msgpack.encode((model.to_json().encode(), choice)),
-                    [],
-                )
+                saved.results[name] = msgspec.msgpack.encode((model.to_json().encode(), choice))
+                saved.islands, saved.stages = [], {}
                 self.job.checkpoint.save()
-        score = 1 - choice.score.error if choice.score else 0
-        return FrontPoint(model, frozen_estimate(model.network).luts, score), choice.recipe
+        score = choice.attempts[-1].score if choice.attempts else 1 - choice.score.error if choice.score else 0
+        estimate = frozen_estimate(model.network, budget.form(model.encoder))
+        return FrontPoint(model, estimate.luts, estimate.cells, score), choice.recipe
+
+    def _frozen(self, budget: AreaBudget, name: str, share: float, hint: Recipe | None) -> tuple[Model, Choice]:
+        """The better of a gate network and one of sums and products."""
+        sums = Search(self.job, self.rows, budget, name, share)
+        if not (self.rows.folds and gates_compete(self.settings, budget)):
+            return self._refined(sums, hint)
+        gates = GateSearch(self.job, self._classroom, budget, name, share)
+        verdicts = gates.verdicts()
+        if verdicts and sums_win(sums, verdicts[-1], hint):
+            return self._refined(sums, hint)
+        model = self._wired(gates, verdicts)
+        return model, Choice(hint or centre_of(self.settings, budget), attempts=list(model.history.attempts))
+
+    @functools.cached_property
+    def _classroom(self) -> Classroom:
+        return Classroom(self.job, self.rows, self.data, self.examples)
+
+    def _wired(self, search: GateSearch, verdicts: list[Verdict]) -> Model:
+        known, chosen = self.training_set, verdicts[-1] if verdicts else None
+        found = search.annealed(chosen and chosen.recipe)
+        target = msgspec.structs.replace(known.target, scale=found.nats * (chosen.sharpness if chosen else 1))
+        choice = Choice(Recipe(size=0), attempts=[verdict.attempt for verdict in verdicts])
+        history = self._history(choice, found.curves, len(verdicts) + sum(map(len, found.curves)))
+        return Model(self._classroom.source.encoder, found.network, target, history)
 
     def by_textbook(self) -> Model:
         textbook = Textbook(self.job, self.rows, self.budget, self.examples)
@@ -159,10 +196,11 @@ class _Training:
             factors = 2.0 ** (np.arange(-8, 5) if self.settings.preset.textbook else np.arange(-4, 1))
             scale *= own.sharpness(compiled(network)(wide) * scale, factors)
         target = msgspec.structs.replace(known.target, scale=scale)
-        return Model(encoder, network, target, self._history(choice, outcome, nat))
+        curves = [[(generation, loss / nat) for generation, loss in curve] for curve in outcome.curves]
+        return Model(encoder, network, target, self._history(choice, curves, outcome.evaluations))
 
-    def _history(self, choice: Choice, outcome: Outcome, nat: float) -> History:
-        curves, recipe = outcome.curves[:_MAX_CURVES], choice.recipe
+    def _history(self, choice: Choice, curves: list[list[tuple[int, float]]], evaluations: int) -> History:
+        curves, recipe = curves[:_MAX_CURVES], choice.recipe
         length = min(map(len, curves))
         points = np.unique(np.linspace(0, length - 1, _MAX_CURVE_POINTS).astype(int)).tolist()
         shape = choice.attempts[-1] if choice.attempts else None
@@ -177,10 +215,10 @@ class _Training:
             chosen=chosen
             | ({} if self.settings.preset.textbook else {"decay": recipe.decay, "jitter": recipe.jitter}),
             rows=self.training_set.rows,
-            evaluations=outcome.evaluations + choice.candidates,
+            evaluations=evaluations + choice.candidates,
             generations=tuple(curves[0][point][0] for point in points),
             curves=tuple(
-                tuple(float(f"{curve[point][1] / nat:.4g}") for point in points) for curve in curves
+                tuple(float(f"{curve[point][1]:.4g}") for point in points) for curve in curves
             ),
             attempts=tuple(choice.attempts),
         )

@@ -55,15 +55,10 @@ def command(
     from ..learning import check_learner
     from ..training import train_and_save
 
-    max_luts = options["settings"].max_luts
-    if max_luts and (core.lanes > 1 or core.bus != "plain" or core.learn):
-        raise InputError("--max-luts trains for the frozen core, which takes no --lanes, --bus or --learn")
-    if max_luts and core.raw_inputs:
-        raise InputError(
-            "--max-luts cannot count the scaling that --raw-inputs adds; leave one out, or add the scaling "
-            "afterwards with `pisigma verilog --frozen --raw-inputs`"
+    if options["settings"].max_area or options["pareto"] is not None:
+        options["settings"] = dataclasses.replace(
+            options["settings"], raw_inputs=core.raw_inputs, no_scores=not core.scores, stages=core.stages
         )
-    core = checked_core(**asdict(core) | {"frozen": True}) if max_luts else core
     if options["settings"].like is not None:
         if core.frozen:
             raise InputError("--like trains for a flashable core; leave out --like or --frozen")
@@ -158,7 +153,7 @@ def command(
 def _not_in_bitstream(core: "CoreOptions", has_dsp: bool) -> str:
     """The options in force that a board's core does not follow."""
     options = {
-        "--frozen (or --max-luts)": core.frozen,
+        "--frozen (or --max-cells or --max-luts)": core.frozen,
         "--raw-inputs": core.raw_inputs,
         "--bus": core.bus != "plain",
         "--no-dsp": has_dsp and not core.dsp,

@@ -163,7 +163,7 @@ def _target(
 def _worth_aligning(settings: Settings, encoder: Encoder, rows: int) -> bool:
     """Only links gain, and only if there are enough rows to place a threshold within one step."""
     linked = settings.links is not None or (settings.orders == "auto" and settings.preset.start != "random")
-    return linked and not settings.max_luts and 5 <= encoder.input_bits <= 12 and rows >= _ALIGNING_ROWS
+    return linked and not settings.max_area and 5 <= encoder.input_bits <= 12 and rows >= _ALIGNING_ROWS
 
 
 def _keep_rare_classes_in(folds: np.ndarray, examples: Examples) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...model import Encoder
-from ..fit.budget import Budget, LutBudget
+from ..fit.budget import Budget, AreaBudget
 from ..fit.gradient import Rows
 from ..fit.lowering import Rounded, loss_on
 from ..fit.recipe import Recipe
@@ -20,7 +20,7 @@ from .sparse import VISIT, Prices, SparseEvolution
 _COARSE_WORK, _DENSE_WORK, _SIZED_WORK = (2e9, 100), (1e9, 100), (1e8, VISIT)
 # A weight must earn this share of the loss that falls to it, but never more than so many nats. Where the
 # search has chosen the size, a zero hardly has to be more than better.
-_LUT_SHARE, _DENSE_SHARE, _SIZED_SHARE, _MAX_PRICE = 0.15, 0.4, 0.015, 2.0
+_AREA_SHARE, _DENSE_SHARE, _SIZED_SHARE, _MAX_PRICE = 0.15, 0.4, 0.015, 2.0
 _CHANGE, _MOVE = 0.5, 2.0
 
 
@@ -46,17 +46,17 @@ def refine(
     weights, nat = row_weights(examples.weights)
     shares = slice(workers.rank, None, workers.size) if settings.master_worker else slice(None)
 
-    each, counts_luts = budget.feature_prices(recipe, own)[own.features], isinstance(budget, LutBudget)
+    each, counts_area = budget.feature_prices(recipe, own)[own.features], isinstance(budget, AreaBudget)
     is_dense = recipe.orders and recipe.size >= len(own.unit_terms) * own.first_gate
     decays = recipe.decay / noise**2 / start.scale.to_integers(own) ** 2 / 2
     whole = loss / noise**2 * rows + bool(is_dense) * decays @ own.weights**2
-    share = _LUT_SHARE if counts_luts else _DENSE_SHARE if is_dense else _SIZED_SHARE
+    share = _AREA_SHARE if counts_area else _DENSE_SHARE if is_dense else _SIZED_SHARE
     price = min(share * whole / max(each.sum(), 20), _MAX_PRICE) * settings.weight_cost
     coarse = budget.is_coarse or at_random
     prices = Prices(price * each, budget.value_prices(), decays, 0 if coarse or is_dense else _CHANGE, _MOVE)
 
     def fits(network: Rounded) -> bool:
-        return budget.excess(network.network(encoder, task)) <= 0
+        return budget.excess(network.network(encoder, task), encoder) <= 0
 
     evolution = SparseEvolution(
         start,
@@ -66,7 +66,7 @@ def refine(
         noise,
         prices,
         settings,
-        fits if counts_luts else None,
+        fits if counts_area else None,
     )
     work = settings.members * len(examples) * (2 * len(own.unit_terms) + 0.1 * len(own.weights))
     allowed, most = _COARSE_WORK if coarse else _DENSE_WORK if is_dense else _SIZED_WORK

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from ...model import Arithmetic, InputError, Network, Shape
-from ...model.area import FEWEST_LUTS, most_luts
+from ...model import Arithmetic, Encoder, InputError, Network, One, Shape, Term
+from ...model.area import most_cells, most_luts
 from ...model.arithmetic import DSP_BITS
+from ...model.circuit.form import FrozenForm
 from ...model.circuit.sums import signed_digits
 from ...model.program import Program
+from ...model.raw import RawPort
 from ...support import limits
 from ..data.room import Room
 from .floats import FloatNetwork
@@ -116,15 +118,15 @@ class Budget:
         share = min(most, inputs + (most - inputs) / self.seats)
         return min(size, share, math.inf if self.room else max(own, _FEWEST_OPERANDS)) - 1, 1
 
-    def holds(self, network: Network) -> bool:
-        return self.excess(network) <= 0 and (not self.room or self.room.holds(self._as_loaded(network)))
+    def holds(self, network: Network, encoder: Encoder) -> bool:
+        return self.excess(network, encoder) <= 0 and (not self.room or self.room.holds(self._as_loaded(network)))
 
     def estimate(self, network: FloatNetwork) -> int:
         """Its cycles, but for the few that a core adds."""
         scaled = np.unique(network.features[network.features < network.first_gate])
         return max(len(network.weights), len(scaled) + int(network.literals.sum()))
 
-    def excess(self, network: Network) -> float:
+    def excess(self, network: Network, encoder: Encoder) -> float:
         """By how much it is over the budget. It is negative if there is known room to spare."""
         if not (self.room or self.max_weights):
             return 0
@@ -141,25 +143,56 @@ class Budget:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LutBudget(Budget):
-    """The LUT4s of a frozen core."""
+class AreaBudget(Budget):
+    """The `size` of a frozen core: in packed logic cells if it `counts_cells`, and otherwise in LUT4s.
 
-    luts: int
+    The last three fields are the core's options.
+    """
+
+    size: int
+    counts_cells: bool = False
+    raw_inputs: bool = False
+    scores: bool = True
+    stages: int | None = None
+
+    @property
+    def unit(self) -> str:
+        return "cells" if self.counts_cells else "LUTs"
 
     @property
     def limit(self) -> float:
-        return self.luts
+        return self.size
 
     @property
     def is_coarse(self) -> bool:
         return True
 
-    def check(self, orders: tuple[int, ...]) -> None:
-        if self.luts < FEWEST_LUTS:
-            raise InputError(
-                f"max_luts must be at least {FEWEST_LUTS}: the streams' handshake alone needs some"
-            )
-        super().check(orders)
+    @property
+    def option(self) -> str:
+        return f"max_{self.unit.lower()}"
+
+    def check_room(self, encoder: Encoder) -> None:
+        """Refuse a core that cannot exist, or that is too large before it has any weight."""
+        template = self.template
+        if not (self.scores or template.classes):
+            raise InputError("a regression's score is its answer; leave out --no-scores")
+        empty = Network(
+            inputs=template.inputs,
+            input_bits=encoder.input_bits,
+            classes=template.classes,
+            arithmetic=template.arithmetic,
+            features=(One(),),
+            outputs=((Term(({},)),),) * template.outputs,
+        )
+        if self.size < (fewest := self.area(empty, encoder)):
+            raise InputError(f"{self.option} must be at least {fewest}: the streams' handshake alone needs that")
+
+    def form(self, encoder: Encoder) -> FrozenForm:
+        return FrozenForm(RawPort(encoder) if self.raw_inputs else None, self.scores, self.stages)
+
+    def area(self, network: Network, encoder: Encoder) -> int:
+        """What synthesis will not exceed."""
+        return (most_cells if self.counts_cells else most_luts)(network, self.form(encoder))
 
     def scale(self, recipe: Recipe) -> Scale:
         # Saturating a lone sum would cost more LUTs than it saves.
@@ -208,9 +241,9 @@ class LutBudget(Budget):
     def most_operands(self, size: float, inputs: int) -> tuple[float, int]:
         return super().most_operands(self.max_weights or limits.MAX_LINKS, inputs)
 
-    def excess(self, network: Network) -> float:
-        others = super().excess(network)
-        return max(most_luts(network) - self.luts, others or -math.inf)
+    def excess(self, network: Network, encoder: Encoder) -> float:
+        others = super().excess(network, encoder)
+        return max(self.area(network, encoder) - self.size, others or -math.inf)
 
 
 def digit_counts(values: range) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...model import Encoder
-from .budget import Budget, LutBudget
+from .budget import Budget, AreaBudget
 from .floats import FloatNetwork
 from .gates import tree_cells
 from .gradient import BATCH_ROWS, Descent, Rows, Scale, falling_rates
@@ -86,7 +86,7 @@ class Candidate:
         for left, part in zip(reversed(range(ROUNDS)), np.array_split(early, ROUNDS), strict=True):
             network = self._run(network, part, pruning.penalties(network) if left < ROUNDS - 1 else 0)
             slack, churn = EXPANSION ** min(left / (0.7 * ROUNDS), 1) ** 1.5, _CHURN * bool(left)
-            if left < _MEASURED_ROUNDS and isinstance(self.budget, LutBudget):
+            if left < _MEASURED_ROUNDS and isinstance(self.budget, AreaBudget):
                 size = self._priced_limit(pruning.pruned(network, size)) * recipe.size / self.budget.limit
             network = pruning.pruned(network, size * slack * (1 - churn), slack, 2 * churn)
             if left:
@@ -106,7 +106,7 @@ class Candidate:
         return least_harmful(network, self.descent, scales, self.recipe.digits)
 
     def _excess(self, found: Rounded) -> float:
-        return self.budget.excess(found.network(self.encoder, self.descent.rows.task))
+        return self.budget.excess(found.network(self.encoder, self.descent.rows.task), self.encoder)
 
     def _priced_limit(self, network: FloatNetwork) -> float:
         """The sum of prices at which the real cost would meet the budget. Prices are only a guess."""

@@ -133,7 +133,7 @@ def _extended(
         scale = Scale(network.arithmetic, model.target.scale / spread / 2**shift)
         small = rounded(fitted, descent, scale, 0, RATE / 4, steps // 2).network(model.encoder, model.task)
         longer = replace(model, network=_joined(network, small, shift))
-        if budget.holds(longer.network):
+        if budget.holds(longer.network, longer.encoder):
             offset = longer.target.offset + examples.mean(_left(longer, examples)) * is_free
             return replace(longer, target=structs.replace(longer.target, offset=offset))
     return None

@@ -41,7 +41,7 @@ def sharpened(job: Job, budget: Budget, training_set: TrainingSet, model: Model,
     if job.settings.input_bits or encoder.input_bits != 8 or not any(map(_is_rounded, encoder.columns)):
         return model
     wide = _with_fine_thresholds(scored, widened := _widened(model))
-    return wide if wide is not widened and budget.holds(wide.network) else model
+    return wide if wide is not widened and budget.holds(wide.network, wide.encoder) else model
 
 
 class _Scored:

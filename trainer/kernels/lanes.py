@@ -173,6 +173,25 @@ def _emit_store(e: _Emitter) -> Any:
     return e.context.get_dummy_value()
 
 
+def _bits_at(e: _Emitter) -> Any:
+    """A pointer to `BLOCK` bits, from the bit that arguments 0 and 1 name."""
+    array = e.context.make_array(e.kinds[0])(e.context, e.ir, e.values[0])
+    at = e.scalar(1, types.intp)
+    byte = e.ir.gep(e.ir.bitcast(array.data, _I8.as_pointer()), [e.ir.lshr(at, at.type(3))])
+    return e.ir.bitcast(byte, ir.IntType(BLOCK).as_pointer())
+
+
+def _emit_load_bits(e: _Emitter) -> Any:
+    bits = e.ir.bitcast(e.ir.load(_bits_at(e), align=1), ir.VectorType(ir.IntType(1), BLOCK))
+    return e.ir.sext(bits, ir.VectorType(_I32, BLOCK))
+
+
+def _emit_store_bits(e: _Emitter) -> Any:
+    bits = e.ir.icmp_signed("<", e.values[2], e.values[2].type(None))
+    e.ir.store(e.ir.bitcast(bits, ir.IntType(BLOCK)), _bits_at(e), align=1)
+    return e.context.get_dummy_value()
+
+
 def _emit_where(e: _Emitter) -> Any:
     kind = _common(*e.kinds[1:]) or _lanes_of(e.kinds[1])
     chosen = e.ir.icmp_signed("<", e.values[0], e.values[0].type(None))
@@ -235,6 +254,15 @@ def load(array: np.ndarray, at: int) -> Lanes: ...
 
 @_primitive(types.none, _emit_store)
 def store(array: np.ndarray, at: int, values: Lanes) -> None: ...
+
+
+@_primitive(_INTS, _emit_load_bits)
+def load_bits(array: np.ndarray, bit: int) -> Lanes:
+    """-1 for each bit that is set, from this one on. It is the first of a byte."""
+
+
+@_primitive(types.none, _emit_store_bits)
+def store_bits(array: np.ndarray, bit: int, negative: Lanes) -> None: ...
 
 
 @_primitive(lambda _, *choices: _common(*choices) or _lanes_of(choices[0]), _emit_where)

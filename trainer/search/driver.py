@@ -30,6 +30,10 @@ class Search:
         self.job, self.rows, self.budget, self.name, self.settings = job, rows, budget, name, job.settings
         self.validation, self.depth = Validation(job, rows, budget), job.settings.depth * share
 
+    @property
+    def has_leader(self) -> bool:
+        return f"{self.name} leader" in self.job.checkpoint.saved.results
+
     def leader(self, hint: Recipe | None = None) -> Leader:
         """`hint` is a recipe that did well within a like budget."""
         saved, name = self.job.checkpoint.saved, f"{self.name} leader"

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ...model import InputError, Link, Shape
 from ...model.history import Attempt
 from ..cluster.checkpoint import SavedIsland
-from ..fit.budget import LutBudget
+from ..fit.budget import AreaBudget
 from ..fit.lowering import from_dense
 from ..fit.recipe import Recipe
 from ..job import Job
@@ -140,7 +140,7 @@ def _carry_lut_fits(job: Job, rows: SearchRows, old: dict[str, list[float] | byt
         name, best = min(fits, key=lambda fit: fit[1].record.loss)
         own, shape = best.recipe, best.shape
         recipe = replace(
-            centre_of(job.settings, LutBudget(template=known.template, rows=known.rows, luts=luts)),
+            centre_of(job.settings, AreaBudget(template=known.template, rows=known.rows, size=luts)),
             jitter=own.jitter,
             digits=own.digits,
             input_bits=shape.input_bits,

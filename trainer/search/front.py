@@ -15,11 +15,12 @@ _PATIENCE = 3
 class FrontPoint:
     """A model on the front of accuracy against area.
 
-    `luts` is the estimate for the frozen core. `score` is the validation accuracy, or R².
+    `luts` and `cells` are estimates for the frozen core. `score` is the validation accuracy, or R².
     """
 
     model: Model
     luts: int
+    cells: int
     score: float
 
 
@@ -36,9 +37,9 @@ def has_levelled_off(points: list[FrontPoint]) -> bool:
     return scores.index(max(scores)) < len(scores) - _PATIENCE
 
 
-def best_of(points: list[FrontPoint]) -> list[FrontPoint]:
+def best_of(points: list[FrontPoint], counts_cells: bool) -> list[FrontPoint]:
     front: list[FrontPoint] = []
-    for point in sorted(points, key=lambda point: (point.luts, -point.score)):
+    for point in sorted(points, key=lambda point: (point.cells if counts_cells else point.luts, -point.score)):
         if not front or point.score > front[-1].score:
             front.append(point)
     return front

@@ -91,6 +91,6 @@ def _seated(fits: list[Finalist], budget: Budget, encoder: Encoder) -> Finalist:
     """The committee of as many of these as the budget holds."""
     for count in range(len(fits), 1, -1):
         found = committee_of([fit.rounded for fit in fits[:count]])
-        if budget.holds(found.network(encoder, budget.template.task)):
+        if budget.holds(found.network(encoder, budget.template.task), encoder):
             return Finalist(b"", found.integers.packed(), found.scale.arithmetic, found.scale.step)
     return fits[0]

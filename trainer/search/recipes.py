@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...model.history import Attempt
-from ..fit.budget import LutBudget
+from ..fit.budget import AreaBudget
 from ..fit.recipe import Recipe
 from .colonies import Member, SavedStage
 from .islands import Stage, Trial, evolved
@@ -18,8 +18,8 @@ from .sizing import Sizing, size_range, sized
 from .space import STEP, RecipeSpace, as_asked, centre_of
 from .validation import Score, Validation
 
-# Generations at an effort of 1. Recipes for LUTs have more genes.
-_GENERATIONS, _LUT_GENERATIONS = 3, 5
+# Generations at an effort of 1. Recipes for a frozen core have more genes.
+_GENERATIONS, _AREA_GENERATIONS = 3, 5
 # A gene one spread from the centre must win by this share of the scores' noise.
 _DOUBT = 0.12
 _CONTENDERS, _VOTERS = 8, 1000
@@ -47,18 +47,18 @@ def chosen_recipe(validation: Validation, name: str, depth: float, hint: Recipe 
     descent. Where the rows do, every trial starts afresh, so no network can come to suit its held-out rows.
     """
     job, rows, budget = validation.job, validation.rows, validation.budget
-    settings, counts_luts = job.settings, isinstance(budget, LutBudget)
+    settings, counts_area = job.settings, isinstance(budget, AreaBudget)
     centre = centre_of(settings, budget, rows.are_the_whole_truth)
     if not rows.folds:
         # Nothing can be held out, as with one row of each class. A plain, smooth network is the safe one.
         plain = replace(centre, orders=centre.orders or (1,), links=centre.links or 0)
         centre = as_asked(replace(plain, decay=0.22, jitter=0.4, blur=0.4), settings)
     pinned = isinstance(settings.orders, tuple) and None not in (settings.decay, settings.jitter)
-    if (pinned and not counts_luts) or not rows.folds or settings.start == "random":
+    if (pinned and not counts_area) or not rows.folds or settings.start == "random":
         centre = replace(centre, orders=centre.orders or (1, 2))
-        return Choice(centre if counts_luts else replace(centre, size=size_range(validation, centre)[1]))
+        return Choice(centre if counts_area else replace(centre, size=size_range(validation, centre)[1]))
     centre = replace(hint, size=centre.size) if hint else centre
-    sizing = Sizing(centre, True, []) if counts_luts else sized(validation, centre)
+    sizing = Sizing(centre, True, []) if counts_area else sized(validation, centre)
     if job.cut_short:
         return Choice(sizing.centre)
     budget = dataclasses.replace(budget, seats=sizing.seats)
@@ -91,7 +91,7 @@ def chosen_recipe(validation: Validation, name: str, depth: float, hint: Recipe 
         recipe = space.recipe(best.genes)
         return Choice(recipe, best.fit, sizing.is_cramped, archive, len(tried), sizing.seats)
 
-    generations = max(round((_LUT_GENERATIONS if counts_luts else _GENERATIONS) * depth), 1)
+    generations = max(round((_AREA_GENERATIONS if counts_area else _GENERATIONS) * depth), 1)
     stage = Stage(
         f"{name} recipes",
         "Searching",

@@ -12,6 +12,7 @@ from ..data.examples import Examples
 from ..data.placement import best_placement, label_groups
 from ..data.scaling import fit_encoder
 from ..data.training_set import TrainingSet
+from ..data.windows import cut_to_top_bits
 from ..fit.gradient import Rows
 from ..fit.recipe import Recipe
 from ..job import Job
@@ -123,9 +124,10 @@ class SearchRows:
                     column = best_placement(
                         column, _jittered(values[rows], jitter, rng), groups, bits, placement
                     )
-                column = structs.replace(column, flags_missing=fine.flags_missing)
+                column = structs.replace(column, flags_missing=fine.flags_missing, integers=fine.integers)
             columns.append(column)
-        return Encoder(bits, tuple(columns), known.encoder.raw_range)
+        encoder = Encoder(bits, tuple(columns), known.encoder.raw_range)
+        return cut_to_top_bits(encoder) if self.job.settings.raw_inputs else encoder
 
 
 def _jittered(values: Values, jitter: float, rng: np.random.Generator) -> np.ndarray:

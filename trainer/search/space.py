@@ -12,7 +12,7 @@ from ...model.arithmetic import DSP_BITS
 from ...support import limits
 from ..data.placement import CRITERIA, MAX_CHOSEN_BITS
 from ..data.training_set import SEARCH_ROWS
-from ..fit.budget import Budget, LutBudget
+from ..fit.budget import Budget, AreaBudget
 from ..fit.recipe import Recipe
 from ..settings import Settings
 
@@ -75,8 +75,8 @@ def centre_of(settings: Settings, budget: Budget, is_the_whole_truth: bool = Fal
         else DSP_BITS,
         reach=4,
     )
-    if isinstance(budget, LutBudget):
-        bits = math.log2(max(budget.luts / template.outputs, 1)) / 1.8 + 2 * (not classifies)
+    if isinstance(budget, AreaBudget):
+        bits = math.log2(max(budget.size / template.outputs, 1)) / 1.8 + 2 * (not classifies)
         recipe = replace(
             recipe,
             order=2,
@@ -104,7 +104,7 @@ class RecipeSpace:
     """The recipes around a `centre`. A gene says how many spreads one field is from the centre's."""
 
     def __init__(self, centre: Recipe, settings: Settings, budget: Budget) -> None:
-        self.centre, self.counts_luts = centre, isinstance(budget, LutBudget)
+        self.centre, self.counts_area = centre, isinstance(budget, AreaBudget)
         classifies, shapes = budget.template.task.classifies, not (centre.orders and not centre.ridge)
         gated = centre.links is None
         highest = _MAX_RIDGE_ORDER if centre.ridge else limits.MAX_ORDER
@@ -121,11 +121,11 @@ class RecipeSpace:
             (Gene("decay", 2.5 if classifies else 5), settings.decay is None),
             (Gene("pressure", 2.5), True),
             (Gene("rate", 1.3), True),
-            (Gene("reach", 1.5), self.counts_luts or centre.unit_bits < DSP_BITS),
-            (Gene("unit_bits", 1.3, 2, DSP_BITS, whole=True), self.counts_luts),
-            (Gene("input_bits", 1.45, 1, 12, whole=True), self.counts_luts and not settings.input_bits),
-            (Gene("digits", 0.6, 1, 3, adds=True, whole=True), self.counts_luts),
-            (Gene("placement", 1), self.counts_luts),
+            (Gene("reach", 1.5), self.counts_area or centre.unit_bits < DSP_BITS),
+            (Gene("unit_bits", 1.3, 2, DSP_BITS, whole=True), self.counts_area),
+            (Gene("input_bits", 1.45, 1, 12, whole=True), self.counts_area and not settings.input_bits),
+            (Gene("digits", 0.6, 1, 3, adds=True, whole=True), self.counts_area),
+            (Gene("placement", 1), self.counts_area),
         ]
         self.genes = [gene for gene, is_free in genes if is_free]
 

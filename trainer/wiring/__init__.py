@@ -1,0 +1,1 @@
+"""Gate networks: layers of learned gates, whose votes are the scores."""
