@@ -150,6 +150,11 @@ class Gate(_Tagged, frozen=True, tag="gate"):
     def wires(self) -> tuple[int, ...]:
         return tuple(bit.feature for bit in self.bits if isinstance(bit, Wire))
 
+    def full_table(self, ignored: Sequence[int] = ()) -> int:
+        """The table over four bits, in which those that it lacks or that are `ignored` count as zero."""
+        read = sum(1 << place for place in range(len(self.bits)) if place not in ignored)
+        return sum((self.table >> (case & read) & 1) << case for case in range(1 << MAX_GATE_BITS))
+
     @property
     def conjunctions(self) -> list[tuple[Condition, ...]]:
         """The gate holds where all conditions of one of these do. No two of them ever hold at once."""

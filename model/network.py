@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +22,7 @@ from .features import (
     One,
     Scaled,
     Threshold,
+    Wire,
     renumbered,
     rewired,
     simple_features,
@@ -140,11 +141,20 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
     @functools.cached_property
     def needed_features(self) -> list[int]:
         """The features that have a weight, and the gates behind them."""
-        needed = set(self.read_features)
+        return self.with_gates_behind(self.read_features)
+
+    def with_gates_behind(self, features: Iterable[int]) -> list[int]:
+        """These features and every gate that they depend on, in order."""
+        needed = set(features)
         for number in reversed(range(len(self.features))):
             if number in needed:
                 needed.update(self.features[number].wires)
         return sorted(needed)
+
+    @functools.cached_property
+    def is_layered(self) -> bool:
+        """Whether some gate reads a bit of an input or another gate."""
+        return any(isinstance(each, Bit | Wire) for each in simple_features(self.features))
 
     @property
     def read_inputs(self) -> list[int]:

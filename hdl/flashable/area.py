@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...model.area import Estimate
 from ...model.arithmetic import DSP_BITS
+from ...model.features import MAX_GATE_BITS
 from ...model.program import Capacity
 from .layout import RAM_BITS, RAM_WIDTHS, CoreLayout, memory_width
 
@@ -73,7 +74,7 @@ def _dsps(a: int, b: int) -> int:
 
 
 def _memories(layout: CoreLayout) -> list[tuple[int, int]]:
-    """Two banks of records and of each lane's steps, and two rows of each lane's operands."""
+    """Two banks of records and of each lane's steps, two rows of each lane's operands, and gates' bits."""
     capacity, image = layout.capacity, layout.image
     lane = (
         _memory(capacity, 2 * image.depth, sum(image.step_fields.values())),
@@ -82,6 +83,7 @@ def _memories(layout: CoreLayout) -> list[tuple[int, int]]:
     return [
         *(_memory(capacity, 2 * capacity.operands, bits) for bits in image.record_parts),
         *lane * image.lanes,
+        *[_memory(capacity, capacity.operands, 1)] * (MAX_GATE_BITS * capacity.layers),
     ]
 
 

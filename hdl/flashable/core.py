@@ -91,8 +91,8 @@ class FlashableCore(Core):
         return m
 
     def _count_made(self, m: Module, front_end: FrontEnd, rows_in: Value) -> Value:
-        """The rows whose operands are all in a buffer, modulo 4. A scaler makes them a little later."""
-        if not self.capacity.scaler:
+        """The rows whose operands are all in a buffer, modulo 4. That may be a little after their inputs."""
+        if not self.layout.schedule.operand_delay:
             return rows_in[:2]
         rows_made = Signal(2)
         with m.If(front_end.operands.last):

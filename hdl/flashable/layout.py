@@ -52,7 +52,7 @@ class CoreLayout:
     def capacity_text(self) -> str:
         return (
             f"{self.capacity.steps:,} steps and {self.capacity.operands - 1:,} operands, "
-            f"{'with' if self.capacity.gates else 'no'} gates; "
+            f"{self.capacity.gates_text}; "
             f"this model has {self.program.steps:,} and {len(self.program.operands):,}"
         )
 

@@ -62,9 +62,10 @@ class Schedule:
         return _BIT_SERIAL_CYCLES[0] if self.bit_serial else 1
 
     @property
-    def scaler_cycles(self) -> int:
+    def operand_delay(self) -> int:
+        """The cycles from a record to its operand: the scaler's, and one to read a gate's bits."""
         scaler = self.capacity.scaler
-        return 2 + scaler.references if scaler else 0
+        return (2 + scaler.references if scaler else 0) + self.capacity.layers
 
     @property
     def tree_cycles(self) -> int:
@@ -75,7 +76,7 @@ class Schedule:
         front_end = len(program.operands)
         alone, wait = self._run(program, 0)
         lanes, _ = self._run(program, wait)
-        return max(front_end, lanes, -(-(front_end + self.scaler_cycles + alone) // 2))
+        return max(front_end, lanes, -(-(front_end + self.operand_delay + alone) // 2))
 
     def latency(self, program: Program) -> int:
         cycles, wait = self._run(program, 0)
@@ -83,7 +84,7 @@ class Schedule:
         folding = (
             wait + 1 if self.bit_serial else narrowing + (self.pace if self._ends_in_product(program) else 1)
         )
-        return self.scaler_cycles + cycles + 3 + self.tree_cycles + folding + 3
+        return self.operand_delay + cycles + 3 + self.tree_cycles + folding + 3
 
     def _ends_in_product(self, program: Program) -> bool:
         endings = [kind for kind in program.kinds if kind >= Kind.ENDS_UNIT]

@@ -1,5 +1,6 @@
 """What a flashable core has room for, and whether a network fits."""
 
+import dataclasses
 import math
 import re
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from ...support import limits
 from ...support.errors import InputError, require_between
 from ..arithmetic import DSP_BITS, Arithmetic, input_range, signed_bits, sum_range
 from ..core_size import CoreSize
-from ..features import Gate, Threshold
+from ..features import Gate, Scaled, Threshold
 from ..network import Network
 from ..raw import RawPort
 from .steps import SETTINGS, SIGN_AND_WIDTH, Fill, Program
@@ -47,7 +48,10 @@ class Scaler:
     @classmethod
     def of(cls, network: Network, raw: RawPort) -> Self:
         """One that holds any feature of these inputs, and any scaling that the trainer gives the columns."""
-        scalings = [own.coarser(network.input_bits - network.arithmetic.feature_bits) for own in raw.scalings]
+        # A gate may read any bit, so a layered network needs each input whole, and a shift to its top.
+        dropped = 0 if network.is_layered else network.input_bits - network.arithmetic.feature_bits
+        scalings = [own.coarser(dropped) for own in raw.scalings]
+        longest_shift = max(own.shift for own in scalings) + network.input_bits * network.is_layered
         gain_bits = max(_GAIN_BITS, *(own.gain.bit_length() for own in scalings))
         return cls(
             port_bits=raw.width,
@@ -55,7 +59,7 @@ class Scaler:
             encoded_bits=raw.encoder.input_bits * raw.has_encoded_inputs,
             gain_bits=gain_bits,
             offset_bits=max(raw.input_bits + gain_bits + 1, *(s.offset.bit_length() + 1 for s in scalings)),
-            shift_bits=max(_SHIFT_BITS, *(own.shift.bit_length() for own in scalings)),
+            shift_bits=max(_SHIFT_BITS, longest_shift.bit_length()),
             references=any(own.reference is not None for own in scalings),
         )
 
@@ -73,7 +77,7 @@ class Capacity:
     `inputs`, its classes and its `arithmetic` built in, and may have a `scaler`. Without those, as on a
     board, it takes any number of inputs, up to so many `classes`, and any arithmetic within the widths.
     Only a core with `gates` takes a model that has some. With the standard shifts, such a core also takes
-    classifiers with units of either width.
+    classifiers with units of either width. Only one that also has `layers` takes a layered network.
     """
 
     steps: int
@@ -86,6 +90,7 @@ class Capacity:
     arithmetic: Arithmetic | None = None
     scaler: Scaler | None = None
     gates: bool = False
+    layers: bool = False
 
     def __post_init__(self) -> None:
         require_between("a capacity's steps", self.steps, 1, 2 * limits.MAX_WEIGHTS)
@@ -96,6 +101,8 @@ class Capacity:
             raise InputError(f"a capacity's operands must be a power of two, not {self.operands}")
         require_between("a capacity's weight_bits", self.weight_bits, 2, 8)
         require_between("a capacity's terms", self.terms, 1, limits.MAX_TERMS)
+        if self.layers and not self.gates:
+            raise InputError("a capacity with layers must have gates too")
         if not self.arithmetic:
             require_between("a capacity's input_bits", self.input_bits, 2, 16)
             require_between("a capacity's classes", self.classes, 2, limits.MAX_CLASSES)
@@ -116,10 +123,11 @@ class Capacity:
         A learner also gets room for a model that is learnt from scratch, if twice the steps hold it.
         Unless `gates` says, the core has them if room is asked for or the network has thresholds. One with
         `raw` inputs always has, since it is meant for models that were trained with no regard to it.
+        The core has layers if the network does.
         """
         if gates is None:
             gates = bool(steps or operands) or any(isinstance(f, Threshold | Gate) for f in network.features)
-        gates = gates or raw is not None or Program(network, fill=fill).needs_gates
+        gates = gates or raw is not None or network.is_layered or Program(network, fill=fill).needs_gates
         own = cls._filling_blocks(network, lanes, raw, fill, steps, operands, gates)
         dense = len(network.features) * sum(1 for _ in network.units)
         if fill == "biases" and dense <= 2 * own.steps:
@@ -156,7 +164,7 @@ class Capacity:
         )
         return cls(
             steps=(depth - check_rows(lanes)) * lanes,
-            operands=max(power_of_two(max(_operands_for(program), operands) + 1), FEWEST_OPERANDS),
+            operands=_room_for(max(_operands_for(program), operands)),
             classes=network.classes,
             input_bits=raw.input_bits if raw else network.input_bits,
             weight_bits=network.arithmetic.weight_bits,
@@ -165,12 +173,31 @@ class Capacity:
             arithmetic=arithmetic,
             scaler=raw and Scaler.of(network, raw),
             gates=gates,
+            layers=network.is_layered,
         )
+
+    def extended_for(self, network: Network) -> Self:
+        """This room for any design, with layers and enough operands if the network needs layers."""
+        program = Program(network.on_inputs(network.read_inputs or [0]))
+        if not (self.gates and self._lacks_layers(program)):
+            return self
+        operands = max(self.operands, _room_for(_operands_for(program)))
+        return dataclasses.replace(self, layers=True, operands=operands)
+
+    def _lacks_layers(self, program: Program) -> bool:
+        """In a core for any design, only the shifter that picks bits can drop any number of low ones."""
+        shifts = {operand.shift for operand in program.operands if isinstance(operand, Scaled)}
+        has_odd_shift = not self.arithmetic and not shifts <= {0, HIGH_BYTE_SHIFT}
+        return not self.layers and (program.needs_layers or has_odd_shift)
 
     @property
     def size(self) -> CoreSize:
         """The last arguments with which `of` gives this room again."""
         return CoreSize(self.steps, self.operands - 1, self.gates)
+
+    @property
+    def gates_text(self) -> str:
+        return "with layers of gates" if self.layers else "with gates" if self.gates else "no gates"
 
     @property
     def settings(self) -> tuple[str, ...]:
@@ -221,9 +248,14 @@ class Capacity:
             if self.arithmetic
             else f"train with --max-weights {self.dense_weights}"
         )
+        fewer = "train with fewer columns or --links"
+        anew = "write a core for this model" if self.arithmetic else "build a bitstream with this model"
+        if self.layers or network.is_layered:
+            # Neither --like nor --links steers the training of a layered network.
+            smaller, fewer = (anew if self.arithmetic else "train a smaller model"), anew
         needs = [
             ("steps", program.steps, self.steps, smaller),
-            ("operands", _operands_for(program), self.operands - 1, "train with fewer columns or --links"),
+            ("operands", _operands_for(program), self.operands - 1, fewer),
             ("terms", max(map(len, network.outputs)), self.terms, "train with fewer --orders"),
             (
                 "weight bits",
@@ -250,9 +282,16 @@ class Capacity:
                 "write the core with --capacity" if self.arithmetic else "use a core or a board that has them"
             )
             faults.append(f"gates (room for none; train with --links 0, or {cure})")
-        return faults + [
-            f"{what}; {smaller if self.arithmetic else 'train anew'}" for what in self._others(program, raw)
-        ]
+        if self._lacks_layers(program):
+            shift = network.input_bits - arithmetic.feature_bits
+            what = (
+                "layers of gates"
+                if program.needs_layers
+                else f"features of {shift} bits fewer than their inputs"
+            )
+            cure = anew if self.gates or self.arithmetic else "use a core or a board that has gates"
+            faults.append(f"{what} (room for none; {cure})")
+        return faults + [f"{what}; {smaller}" for what in self._others(program, raw)]
 
     @property
     def dense_weights(self) -> int:
@@ -262,8 +301,7 @@ class Capacity:
     def _others(self, program: Program, raw: RawPort | None) -> list[str]:
         network, arithmetic = program.network, program.network.arithmetic
         if not self.arithmetic:
-            shift = network.input_bits - arithmetic.feature_bits
-            return [f"features of {shift} bits fewer than their inputs"] * (shift not in (0, HIGH_BYTE_SHIFT))
+            return []
         own = asdict(self.arithmetic) | {
             "inputs": self.inputs,
             "classes": self.classes,
@@ -306,6 +344,11 @@ def asked_capacity(text: str | None, steps: int, operands: int) -> tuple[int, in
 def _operands_for(program: Program) -> int:
     """The core's sums are only as wide as one product for each operand needs."""
     return max(len(program.operands), program.longest_unit)
+
+
+def _room_for(operands: int) -> int:
+    """The last number stands for no operand."""
+    return max(power_of_two(operands + 1), FEWEST_OPERANDS)
 
 
 def _built_in(network: Network, gates: bool) -> Arithmetic:

@@ -12,6 +12,7 @@ import msgspec
 from ...support.errors import require_between
 from ...support.limits import MAX_LANES
 from ..arithmetic import input_one, input_range, signed_bits
+from ..features import MAX_GATE_BITS
 from ..raw import RawPort
 from .capacity import CHECK_WORDS, HIGH_BYTE_SHIFT, Capacity, check_rows, power_of_two
 from .records import Record, records_of
@@ -20,6 +21,8 @@ from .steps import KIND_BITS, Program
 # The check is a CRC with the polynomial x^31 + x^13 + 1, which takes one LUT for each bit of a word.
 CHECK_BITS, _TAP = 31, 13
 _NARROWEST_WORD, _WIDEST_ONE_WORD_RECORD = 16, 24
+# The fields that the records of inputs and of lookups both have.
+_SHARED_FIELDS = "compares", "takes_beat", "ends_row", "looks_up", "one_shift"
 
 # Words at consecutive addresses, from the one given.
 Burst = tuple[int, list[int]]
@@ -78,7 +81,25 @@ class ImageFormat:
             fields["high_byte"] = int(capacity.input_bits > HIGH_BYTE_SHIFT and not capacity.gates)
         if capacity.gates:
             fields |= {"inverts": 1, "clears": self.step_fields["operand"]}
+        if capacity.layers:
+            bit = scaler.shift_bits if scaler else (capacity.input_bits - 1).bit_length()
+            fields |= {"looks_up": 1, "picks": 1, "bit": bit}
+            shared = {name: fields.get(name, 0) for name in _SHARED_FIELDS}
+            fields = shared | fields
+            fields["spare"] = max(sum((shared | self._lookup_only).values()) - sum(fields.values()), 0)
         return {name: bits for name, bits in fields.items() if bits}
+
+    @cached_property
+    def lookup_fields(self) -> dict[str, int]:
+        """The same bits as the `record_fields`, in a record that `looks_up` a gate."""
+        return {
+            name: bits for name, bits in self.record_fields.items() if name in _SHARED_FIELDS
+        } | self._lookup_only
+
+    @property
+    def _lookup_only(self) -> dict[str, int]:
+        sources = {f"source{at}": self.step_fields["operand"] for at in range(MAX_GATE_BITS)}
+        return {"table": 1 << MAX_GATE_BITS} | sources
 
     @cached_property
     def word_bits(self) -> int:
@@ -138,7 +159,8 @@ class ImageFormat:
         return self.seed ^ (word & (1 << self.word_bits) - 1 - free != usual) ^ word & free
 
     def _record_words(self, record: Record) -> list[int]:
-        packed, bits = _packed(record, self.record_fields), self.record_parts[0]
+        fields = self.lookup_fields if record["looks_up"] else self.record_fields
+        packed, bits = _packed(record, fields), self.record_parts[0]
         return [packed >> part * bits & (1 << bits) - 1 for part in range(self.record_stride)]
 
     def _record_of_one(self, record: Record) -> Record:

@@ -5,7 +5,19 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from ..features import Condition, Feature, Gate, One, Scaled, Simple, Threshold
+from ..features import (
+    MAX_GATE_BITS,
+    Bit,
+    Condition,
+    Feature,
+    Flag,
+    Gate,
+    One,
+    Scaled,
+    Simple,
+    Threshold,
+    Wire,
+)
 from ..network import Network
 
 # What must hold of each input, in the inputs' order.
@@ -23,28 +35,46 @@ class Check(Struct, frozen=True):
         return self.condition.bit.reads
 
 
-Operand = Simple | Check
-# What has one operand, which steps can name.
-Part = Simple | Conjunction
+class Lookup(Struct, frozen=True):
+    """A gate of a layered network: its `table` over four earlier operands, the `sources`.
+
+    An unused source is 0. The last input, which it `reads`, waits on the bus until the gates are done.
+    """
+
+    sources: tuple[int, ...]
+    table: int
+    reads: tuple[int, ...]
+
+
+Operand = Simple | Bit | Check | Lookup
+# What has one operand, which steps and lookups can name. A wire stands for a gate that is looked up.
+Part = Simple | Bit | Conjunction | Wire
+
+
+def parts_of_feature(network: Network, number: int) -> Mapping[Part, Feature]:
+    """The parts that add up to a feature, each as the front end makes it and as a feature of its own.
+
+    A feature that is always zero may have none.
+    """
+    feature = network.features[number]
+    if isinstance(feature, Gate) and network.is_layered:
+        return {Wire(number): feature}
+    return _lowered(feature, network.input_range)
 
 
 # A search lowers the same features again and again.
 @functools.lru_cache(1 << 14)
-def lowered(feature: Feature, input_range: range) -> Mapping[Part, Feature]:
-    """The parts that add up to a feature, each as the front end makes it and as a feature of its own.
-
-    A feature that is always zero has none.
-    """
+def _lowered(feature: Feature, input_range: range) -> Mapping[Part, Feature]:
     top = input_range[-1]
     if not isinstance(feature, Gate):
-        return {} if isinstance(feature, Threshold) and feature.above >= top else {feature: feature}
+        return {} if _never_holds(feature, top) else {feature: feature}
     parts, conjunctions = {}, feature.conjunctions
     for conjunction in conjunctions:
         conditions = _tightest(conjunction, top)
         if conditions == ():
             # It always holds, but a learner would take a weight on the constant one for a bias.
             bits = (Threshold(feature.reads[0], input_range[0]),)
-            return {**lowered(Gate(bits, 0b01), input_range), **lowered(Gate(bits, 0b10), input_range)}
+            return {**_lowered(Gate(bits, 0b01), input_range), **_lowered(Gate(bits, 0b10), input_range)}
         if conditions:
             parts[_plain(conditions)] = (
                 feature if len(conjunctions) == 1 else Gate.conjunction(*zip(*conjunction, strict=True))
@@ -52,10 +82,16 @@ def lowered(feature: Feature, input_range: range) -> Mapping[Part, Feature]:
     return parts
 
 
+def _never_holds(part: Part, top: int) -> bool:
+    """No record can hold such a threshold."""
+    return isinstance(part, Threshold) and part.above >= top
+
+
 def _tightest(conjunction: Conjunction, top: int) -> Conjunction | None:
     """At most a lower and an upper bound for each input, or None if no row can meet them."""
     bounds: dict[tuple[int, bool], int] = {}
     for bit, wanted in conjunction:
+        assert isinstance(bit, Flag | Threshold)
         bounds[bit.input, wanted] = (max if wanted else min)(
             bounds.get((bit.input, wanted), bit.above), bit.above
         )
@@ -74,12 +110,19 @@ def _plain(conditions: Conjunction) -> Part:
 
 
 def laid_out(parts: Iterable[Part], network: Network) -> tuple[list[Operand], dict[Part, int]]:
-    """The constant one and then each input's operands, one at least, and the number of each part's own."""
+    """The operands, and the number of each part's own.
+
+    They are the constant one, then each input's, one at least, and then the gates that are looked up.
+    """
+    parts, top = list(parts), network.input_range[-1]
+    behind = network.with_gates_behind(part.feature for part in parts if isinstance(part, Wire))
+    gates = {Wire(number): gate for number in behind if isinstance(gate := network.features[number], Gate)}
+    parts += [bit for gate in gates.values() for bit in gate.bits if not _never_holds(bit, top)]
     by_input: list[list[tuple[Part, Condition | None]]] = [[] for _ in range(network.inputs)]
     for part in dict.fromkeys(parts):
         if isinstance(part, tuple):
             for condition in part:
-                by_input[condition.bit.input].append((part, condition))
+                by_input[condition.bit.reads[0]].append((part, condition))
         elif part.reads:
             by_input[part.reads[0]].append((part, None))
     operands: list[Operand] = [One()]
@@ -89,4 +132,9 @@ def laid_out(parts: Iterable[Part], network: Network) -> tuple[list[Operand], di
         for part, condition in own or [(Scaled(place, shift), None)]:
             number = numbers.setdefault(part, len(operands))
             operands.append(Check(condition, number) if condition else part)  # pyright: ignore
+    for wire, gate in gates.items():
+        sources = [numbers.get(bit, 0) for bit in gate.bits] + [0] * (MAX_GATE_BITS - len(gate.bits))
+        table = gate.full_table([place for place, source in enumerate(sources) if not source])
+        numbers[wire] = len(operands)
+        operands.append(Lookup(tuple(sources), table, (network.inputs - 1,)))
     return operands, numbers

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..arithmetic import DSP_BITS
 from ..network import Network, Term
-from .operands import Check, laid_out, lowered
+from .operands import Check, Lookup, laid_out, parts_of_feature
 
 # Which zero weights get a step all the same, so that a learner can change them.
 Fill = Literal["none", "biases", "all"]
@@ -59,8 +59,9 @@ class Program:
     The lanes take a word of steps in each cycle. A unit's steps may start in the word that ends the unit
     before it, but no word ends two.
 
-    A gate that is no conjunction is split into several, and each takes a step with the gate's weight. In
-    `features`, the first of them stands in the gate's place and the others follow those of the network.
+    Unless the network is layered, a gate that is no conjunction is split into several, and each takes a step
+    with the gate's weight. In `features`, the first of them stands in the gate's place and the others follow
+    those of the network.
     """
 
     def __init__(
@@ -73,7 +74,7 @@ class Program:
         self._parts = {}
         for number in sorted({*network.read_features, *filled}):
             own = self._parts[number] = {}
-            for part, feature in lowered(network.features[number], network.input_range).items():
+            for part, feature in parts_of_feature(network, number).items():
                 place = len(self.features) if own else number
                 own[place], self.features[place : place + 1] = part, [feature]
         self._terms = [
@@ -90,7 +91,7 @@ class Program:
         ]
 
         read = sorted({feature for unit in self._units for feature in unit})
-        # What the front end does in each of its cycles. A gate takes one for each of its conditions.
+        # What the front end does in each of its cycles. A conjunction takes one for each condition.
         self.operands, self._numbers = laid_out((p for f in read for p in self._parts[f].values()), network)
 
     @property
@@ -100,6 +101,10 @@ class Program:
     @property
     def needs_gates(self) -> bool:
         return any(isinstance(operand, Check) for operand in self.operands)
+
+    @property
+    def needs_layers(self) -> bool:
+        return any(isinstance(operand, Lookup) for operand in self.operands)
 
     @property
     def longest_unit(self) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 from pisigma.model import (
     Arithmetic,
+    Bit,
     Category,
     Coded,
     DenseNetwork,
@@ -23,6 +24,7 @@ from pisigma.model import (
     Target,
     Term,
     Threshold,
+    Wire,
 )
 from pisigma.model.arithmetic import input_one, input_range
 
@@ -55,8 +57,11 @@ def random_network(shape, seed=0):
     return random_dense(shape, seed).sparse()
 
 
-def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=None):
-    """A network with every kind of feature, each output's own terms, shifts, and short and empty units."""
+def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=None, layered=False):
+    """A network with every kind of feature, each output's own terms, shifts, and short and empty units.
+
+    If it is `layered`, more gates read inputs' bits and earlier gates, and inputs may have any more bits.
+    """
     rng = np.random.default_rng(seed)
     inputs, classes = (
         inputs or int(rng.integers(1, 9)),
@@ -74,6 +79,8 @@ def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=N
             keeps_sign=classes == 2 and bool(rng.integers(2)),
         )
     bits = arithmetic.feature_bits
+    if layered and bits > 1:
+        input_bits = input_bits or int(rng.integers(bits, 17))
     input_bits = input_bits or (16 if bits == 8 and rng.random() < 0.5 else bits)
     bounds, allowed = input_range(input_bits), [weight for weight in arithmetic.weight_range if weight]
     own = [Flag(at) if at % 4 == 3 else Scaled(at, input_bits - bits) for at in range(inputs)]
@@ -88,10 +95,14 @@ def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=N
         return Gate(chosen, int(1 << rng.integers(cases) if rng.random() < 0.7 else rng.integers(1 << cases)))
 
     features = One(), *own, *thresholds, *{gate(): None for _ in range(rng.choice([0, 3, 6]))}
+    weighted = list(range(len(features)))
+    if layered:
+        features = with_layers(features, choices, inputs, input_bits, rng)
+        weighted += [at for at in range(len(weighted), len(features)) if rng.random() < 0.4]
 
     def unit():
         share = rng.choice([0.15, 0.5, 0.9, 1])
-        return {at: int(rng.choice(allowed)) for at in range(len(features)) if rng.random() < share}
+        return {at: int(rng.choice(allowed)) for at in weighted if rng.random() < share}
 
     def term():
         return Term(tuple(unit() for _ in range(rng.integers(1, 4))), int(rng.choice([0, 0, 0, 1, 3, 6])))
@@ -107,6 +118,24 @@ def random_sparse(seed, inputs=None, classes=None, arithmetic=None, input_bits=N
         features=features,
         outputs=outputs,
     )
+
+
+def with_layers(features, conditions, inputs, input_bits, rng):
+    """The features, and then gates of any table. Many read the one just before, so some lie deep."""
+    features = list(features)
+
+    def bit():
+        gates = [at for at, feature in enumerate(features) if isinstance(feature, Gate)]
+        kind = rng.choice(["bit", "wire", "condition"], p=[0.45, 0.45, 0.1])
+        if kind == "wire" and gates:
+            return Wire(gates[-1] if rng.random() < 0.3 else int(rng.choice(gates)))
+        if kind == "condition":
+            return conditions[rng.integers(len(conditions))]
+        return Bit(int(rng.integers(inputs)), int(rng.integers(input_bits)))
+
+    for size in rng.choice([1, 2, 3, 4, 4, 4], rng.integers(8, 25)).tolist():
+        features.append(Gate(tuple(bit() for _ in range(size)), int(rng.integers(1 << (1 << size)))))
+    return tuple(features)
 
 
 def gated_network(gates=12, inputs=6, classes=3, input_bits=8, share=0.3, seed=0):
