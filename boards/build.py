@@ -109,7 +109,7 @@ def build_bitstream(
     if baud > board.max_baud:
         raise InputError(f"the {board.name}'s USB bridge goes up to {board.max_baud:,} baud")
     divisor = baud_divisor(clock_hz, baud)
-    capacity, ring_words = board.capacities(learn, lanes)
+    capacity, ring_words = board.capacities(learn, lanes, model and model.network)
     identity = Identity(name=board.name, capacity=capacity, clock_hz=clock_hz, lanes=lanes)
     toolchain = TOOLCHAINS.get(platform.toolchain)
     suffixes = [toolchain.suffix, "_netlist.v", ".tim"] if toolchain else [".v", ".xdc", ".tcl"]

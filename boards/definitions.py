@@ -1,8 +1,10 @@
 """The boards. Pins and clocks come from amaranth-boards, so each is a few lines here."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
-from ..model import InputError
+from ..model import InputError, Network
+from ..model.features import MAX_GATE_BITS
 from ..model.learning import MEMBERS
 from ..model.program import Capacity, ImageFormat
 from ..model.program.capacity import check_rows, power_of_two
@@ -38,14 +40,23 @@ class BlockRam:
             for population in range(1, _MOST_POPULATION_BLOCKS + 1)
         )
 
+    def left_by(self, larger: Capacity, usual: Capacity) -> Self:
+        """What is left where a `larger` front end stands in place of the `usual` one."""
+        return replace(self, blocks=self.blocks - self._front_end(larger) + self._front_end(usual))
+
+    def _front_end(self, capacity: Capacity) -> int:
+        """The blocks for two banks of records, two of the link's requests, and any gates' bits."""
+        doubled = *ImageFormat(capacity).record_parts, capacity.input_bits
+        of_bits = MAX_GATE_BITS * capacity.layers * self._holding(capacity.operands, 1)
+        return of_bits + sum(self._holding(2 * capacity.operands, bits) for bits in doubled)
+
+    def _holding(self, depth: int, bits: int) -> int:
+        return min(-(-depth // words) * -(-bits // width) for words, width in self.shapes)
+
     def _steps_in(self, blocks: int, capacity: Capacity, lanes: int) -> int:
         """Each lane holds its steps twice, and two rows of operands."""
         bits = sum(ImageFormat(capacity).step_fields.values())
-        operand_blocks = min(
-            -(-2 * capacity.operands // words) * -(-capacity.operand_bits // width)
-            for words, width in self.shapes
-        )
-        blocks = blocks // lanes - operand_blocks
+        blocks = blocks // lanes - self._holding(2 * capacity.operands, capacity.operand_bits)
         depth = max(
             words * (blocks * width // bits if self.packs else blocks // -(-bits // width))
             for words, width in self.shapes
@@ -74,15 +85,24 @@ class Board:
     ring_words: int = 0
     ram: BlockRam | None = None
 
-    def capacities(self, learn: bool, lanes: int = 1) -> tuple[Capacity, int]:
-        """The capacity and the ring's words, with or without a learner."""
+    def capacities(self, learn: bool, lanes: int = 1, network: Network | None = None) -> tuple[Capacity, int]:
+        """The capacity and the ring's words, with or without a learner.
+
+        A `network` that needs layers gets them, and enough operands, in exchange for steps.
+        """
         if learn and not self.ring_words:
             raise InputError(
                 f"the {self.name} has no room for the learner; leave out --learn, or use an icebreaker"
             )
-        capacity, steps, ring_words = self.capacity, self.capacity.steps, self.ring_words * learn
+        capacity = self.capacity.extended_for(network) if network else self.capacity
+        steps, ring_words = capacity.steps, self.ring_words * learn
         if self.ram:
-            steps = min(steps, self.ram.steps(capacity, lanes, ring_words))
+            steps = min(steps, self.ram.left_by(capacity, self.capacity).steps(capacity, lanes, ring_words))
+        if steps < 1 and capacity != self.capacity:
+            raise InputError(
+                f"the {self.name} has too little RAM for this model's gates; use a larger board"
+                + ", or fewer --lanes" * (lanes > 1)
+            )
         if steps < 1:
             raise InputError(f"the {self.name} has too little RAM for {lanes} lanes; use fewer --lanes")
         return replace(capacity, steps=steps), ring_words

@@ -9,12 +9,12 @@ from typing import Self
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from ..support import limits
 from ..support.errors import InputError, require_between
 from .arithmetic import Arithmetic, input_one, input_range, signed_bits, signed_range, sum_range
-from .features import Feature, Flag, Gate, One, Scaled, Threshold
+from .features import Bit, Feature, Flag, Gate, GateBit, One, Scaled, Threshold, Wire
 from .network import Network, Term
 from .task import Task, task_of
 
@@ -280,24 +280,36 @@ def dense_weights(network: Network, columns: Sequence[int], fan_in: int) -> np.n
 
 
 def dense_view(network: Network) -> tuple[Shape, np.ndarray]:
-    """The shape and the weights that come nearest. They hold no term's shift and no threshold's low bits."""
+    """The shape and the weights that come nearest.
+
+    They hold no term's shift. Their inputs are as narrow as features, so a threshold loses its low bits,
+    and a gate takes an input's low bits for zeros.
+    """
     features, shift = network.features, network.input_bits - network.arithmetic.feature_bits
-
-    def coarse(bit: Flag | Threshold) -> Flag | Threshold:
-        return replace(bit, above=bit.above >> shift) if isinstance(bit, Threshold) else bit
-
     links = {n: Link(f.input, f.above >> shift) for n, f in enumerate(features) if isinstance(f, Threshold)}
-    gates = {
-        n: Gate(tuple(map(coarse, f.bits)), f.table) for n, f in enumerate(features) if isinstance(f, Gate)
-    }
+    gates = {n: f for n, f in enumerate(features) if isinstance(f, Gate)}
     derived = {number: column for column, number in enumerate([*links, *gates], 1 + network.inputs)}
+
+    def coarse(bit: GateBit) -> GateBit:
+        match bit:
+            case Threshold():
+                return Threshold(bit.input, bit.above >> shift)
+            case Bit() if bit.place < shift:
+                return Threshold(bit.input, network.arithmetic.feature_range[-1])
+            case Bit():
+                return Bit(bit.input, bit.place - shift)
+            case Wire():
+                return Wire(derived[bit.feature])
+        return bit
+
     columns = [derived.get(number) or _place(feature) for number, feature in enumerate(features)]
     orders = [order for order, _ in aligned_terms(network)[0]]
     shape = Shape.of(
         network.arithmetic, network.inputs, network.classes, orders, links.values(), network.flags
     )
     if gates:
-        shape = GatedShape(**asdict(shape), gates=tuple(gates.values()))
+        coarse_gates = (Gate(tuple(map(coarse, gate.bits)), gate.table) for gate in gates.values())
+        shape = GatedShape(**asdict(shape), gates=tuple(coarse_gates))
     return shape, dense_weights(network, columns, shape.fan_in)
 
 

@@ -171,10 +171,16 @@ class Gate(_Tagged, frozen=True, tag="gate"):
         return " or ".join(f"({name})" if len(names) > 1 else name or "always" for name in names) or "never"
 
     def values(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> np.ndarray:
-        places = sum(
-            (bit.values(inputs, arithmetic, earlier) > 0) << place for place, bit in enumerate(self.bits)
-        )
-        return (self.table >> np.asarray(places) & 1).astype(np.int16) * np.int16(arithmetic.one)
+        holds = np.uint16(self.table) >> self.cases(inputs, arithmetic, earlier) & 1
+        return holds.view(np.int16) * np.int16(arithmetic.one)
+
+    def cases(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> np.ndarray:
+        """The number that its bits form in each row. Bytes keep that quick."""
+        cases = np.zeros(len(inputs), np.uint8)
+        for bit in reversed(self.bits):
+            cases += cases
+            cases += (bit.values(inputs, arithmetic, earlier) > 0).view(np.uint8)
+        return cases.astype(np.uint16)
 
 
 _Path = tuple[tuple[int, bool], ...]

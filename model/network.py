@@ -207,6 +207,7 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dic
     def feature_values(self, inputs: np.ndarray, only_needed: bool = False) -> np.ndarray:
         """[row, feature] values of [row, input] encoded inputs. With `only_needed`, the others are zero."""
         values = np.zeros((len(inputs), len(self.features)), np.int16, order="F")
+        inputs = np.asfortranarray(inputs)
         for number in self.needed_features if only_needed else range(len(self.features)):
             values[:, number] = self.features[number].values(inputs, self.arithmetic, values)
         return values

@@ -14,9 +14,9 @@ _MOST_FORMS, _MOST_LISTED_TERMS = 3, 12
 
 
 def feature_counts(network: Network) -> dict[str, int]:
-    """How many features have a weight, by their kind in the model file. The constant one is left out."""
-    read = (network.features[number] for number in network.read_features if number)
-    return dict(Counter(str(feature.__struct_config__.tag) for feature in read))
+    """How many features the scores need, by their kind in the model file. The constant one is left out."""
+    needed = (network.features[number] for number in network.needed_features if number)
+    return dict(Counter(str(feature.__struct_config__.tag) for feature in needed))
 
 
 def network_counts(network: Network) -> dict[str, Any]:

@@ -39,8 +39,11 @@ def command(
     from ...sim.virtual_ports import serve_pty, serve_socket
 
     like = find_board(name) if name else None
-    capacity, ring_words = like.capacities(learn, lanes) if like else (CAPACITY, RING_WORDS * learn)
     model = Model.load(model_file) if model_file else None
+    if like:
+        capacity, ring_words = like.capacities(learn, lanes, model and model.network)
+    else:
+        capacity, ring_words = CAPACITY.extended_for(model.network) if model else CAPACITY, RING_WORDS * learn
     if model:
         # One that does not fit is refused before the compiler starts.
         BoardImage(virtual_identity(capacity, lanes), model)

@@ -22,8 +22,9 @@ def command(
 ) -> None:
     """Make a bitstream that takes any model within the board's capacity.
 
-    MODEL, if given, is there at power-up. The build fails if timing does. For arty-a7 it writes sources for
-    Vivado, which are untested. Other sizes of part are ulx3s-25f, ulx3s-45f, ulx3s-85f and arty-a7-100t.
+    MODEL, if given, is there at power-up. If it has layers of gates, the bitstream gets room for those too.
+    The build fails if timing does. For arty-a7 it writes sources for Vivado, which are untested. Other sizes
+    of part are ulx3s-25f, ulx3s-45f, ulx3s-85f and arty-a7-100t.
 
     \b
     Example:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from ...hdl.options import CoreOptions
 from ...model import Model
-from ...model.summary import features_text, terms_text
+from ...model.summary import feature_counts, features_text, terms_text
 from ...sim.verify import Verdict
 from ...support.plots import as_svg, styled
 from ...support.templates import templates_beside
@@ -70,6 +70,7 @@ def report_html(
             terms=terms_text(model.network),
             outputs=output_rows(model),
             gates=gate_rows(model),
+            gate_count=feature_counts(model.network).get("gate", 0),
             history=model.history,
             quality=quality,
             scored_on=scored_on,

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ...model import Category, Coded, Feature, Gate, Model, Number, Threshold, Values
+from ...model import Bit, Category, Coded, Feature, Gate, Model, Number, Threshold, Values, Wire
 from ...model.features import Condition
 from ...model.summary import divisor_of
 from ...support.plots import BLUE, GREY, INK, ORANGE, plot
@@ -22,42 +22,47 @@ from .text import short
 _MAX_TICKS = 44
 _MAX_MAP_SIDE = 1100
 _MAX_LEGEND = 20
+_MAX_GATES = 1000
 # Points along an axis of the boundary plot, as far as this many multiply-adds allow.
 _GRID, _GRID_WORK = 360, 1e8
 
 
 def feature_names(model: Model) -> list[str]:
     """What weights multiply. A gate's formula is too long for a picture, so it goes by its number."""
-    named, numbers = _condition_namer(model), itertools.count(1)
-    names = model.encoder.input_names
+    named, names = _condition_namer(model), model.encoder.input_names
 
-    def name_of(feature: Feature) -> str:
+    def name_of(number: int, feature: Feature) -> str:
         if isinstance(feature, Gate):
-            return f"gate {next(numbers)}"
+            return named(Condition(Wire(number), True))
         return named(Condition(feature, True)) if isinstance(feature, Threshold) else feature.name(names)
 
-    return list(map(name_of, model.network.features))
+    return list(itertools.starmap(name_of, enumerate(model.network.features)))
 
 
 def gate_rows(model: Model) -> list[tuple[str, str, int]]:
-    """The name, the formula and the count of weights of each gate that has any."""
+    """The name, the formula and the count of weights of the first gates that the scores need."""
     network, named = model.network, _condition_namer(model)
     counts = Counter(feature for unit in network.units for feature in unit)
-    return [
-        (name, feature.formula(named), counts[number])
-        for number, (name, feature) in enumerate(zip(feature_names(model), network.features, strict=True))
-        if isinstance(feature, Gate) and counts[number]
-    ]
+    rows = (
+        (named(Condition(Wire(number), True)), gate.formula(named), counts[number])
+        for number in network.needed_features
+        if isinstance(gate := network.features[number], Gate)
+    )
+    return list(itertools.islice(rows, _MAX_GATES))
 
 
 def _condition_namer(model: Model) -> Callable[[Condition], str]:
-    """A threshold is in its column's own units."""
+    """A threshold is in its column's own units, and gates are counted from 1."""
     names, columns = model.encoder.input_names, model.encoder.input_columns
     flags = set(model.encoder.flags)
+    gates = (number for number, feature in enumerate(model.network.features) if isinstance(feature, Gate))
+    counted = {number: count for count, number in enumerate(gates, 1)}
 
     def named(condition: Condition) -> str:
         bit, wanted = condition
-        if bit.input in flags or not isinstance(column := columns[bit.input], Number):
+        if isinstance(bit, Wire):
+            return Condition(Wire(counted[bit.feature]), wanted).name(names)
+        if isinstance(bit, Bit) or bit.input in flags or not isinstance(column := columns[bit.input], Number):
             return condition.name(names)
         compared = column.name if column.logarithm else names[bit.input]
         return f"{compared} {'≥' if wanted else '<'} {_least_value(column, bit.above + 1):.4g}"
@@ -143,7 +148,8 @@ def boundary(model: Model, data: Dataset | None) -> Figure | None:
         data = data.take(plotted_rows(len(data)))
     seen = [None if data is None else _places(column, data.named([column.name])[0]) for column in columns]
     limits = [_limits(model, column, places) for column, places in zip(columns, seen, strict=True)]
-    side = int(np.clip((_GRID_WORK / max(model.network.nonzero_weights, 1)) ** 0.5, 60, _GRID))
+    work = max(model.network.nonzero_weights, len(model.network.needed_features), 1)
+    side = int(np.clip((_GRID_WORK / work) ** 0.5, 60, _GRID))
     mesh = np.meshgrid(*(low + (np.arange(side) + 0.5) * (high - low) / side for low, high in limits))
     values = tuple(
         Coded(np.rint(places.ravel()).astype(np.int32), column.levels)

@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import pairwise
@@ -12,19 +11,14 @@ from msgspec.structs import replace
 from ...model import (
     Category,
     Encoder,
-    Feature,
-    Flag,
-    Gate,
     InputError,
     Model,
     Network,
     Number,
-    One,
-    Scaled,
-    Threshold,
 )
 from ...model.arithmetic import input_one, signed_range
 from ...support.templates import templates_beside
+from .c_features import feature_loops
 
 DEFAULT_PREFIX = "pisigma"
 # The narrowest first. Signed values never get `uint16_t`, which a 16-bit `int` would compare wrongly.
@@ -47,7 +41,7 @@ def c_header(model: Model, prefix: str = DEFAULT_PREFIX) -> str:
             "with single underscores between them"
         )
     network, encoder = model.network.without_idle_parts(), model.encoder
-    kinds, places = _feature_tables(network, prefix)
+    loops, places = feature_loops(network, prefix)
     integer_codes = [int(code) for code in encoder.missing if _is_int32(code)]
     takes_integers = all(_exact_in_integers(column, bool(integer_codes)) for column in encoder.numbers)
     levels = (
@@ -69,8 +63,8 @@ def c_header(model: Model, prefix: str = DEFAULT_PREFIX) -> str:
         network=network,
         target=model.target,
         flag_on=input_one(encoder.input_bits),
-        kinds=kinds,
-        features=len(places),
+        loops=loops,
+        features=sum(loop.length for loop in loops),
         tables=_term_tables(network, places),
         uses=uses,
         missing=list(map(float, encoder.missing)),
@@ -88,47 +82,6 @@ def c_header(model: Model, prefix: str = DEFAULT_PREFIX) -> str:
         array=_array,
         type_of=_type_of,
     )
-
-
-def _lowered(feature: Feature, one: int, prefix: str) -> tuple[str, dict[str, int]]:
-    """Each kind of feature as a C expression, and its entry `i` in each table that the expression reads."""
-    match feature:
-        case One():
-            return str(one), {}
-        case Scaled():
-            value = "inputs[input[i]]"
-            shifted = f"{prefix}_shift({value}, {feature.shift})" if feature.shift else value
-            return shifted, {"input": feature.input}
-        case Flag():
-            return f"inputs[input[i]] > 0 ? {one} : 0", {"input": feature.input}
-        case Threshold():
-            return f"inputs[input[i]] > above[i] ? {one} : 0", {
-                "input": feature.input,
-                "above": feature.above,
-            }
-        case Gate():
-            entries, bits = {"table": feature.table}, []
-            for at, bit in enumerate(feature.bits):
-                entries |= {f"input{at}": bit.input, f"above{at}": bit.above}
-                bits.append(f"(inputs[input{at}[i]] > above{at}[i]) << {at}")
-            place = f"\n{' ' * 12}| ".join(bits)
-            return f"(table[i] >> ({place}) & 1) ? {one} : 0", entries
-
-
-def _feature_tables(
-    network: Network, prefix: str
-) -> tuple[list[tuple[str, int, dict[str, list[int]]]], dict[int, int]]:
-    """Each expression with its count and its tables, and where each feature that has a weight then stands."""
-    alike: dict[str, dict[int, dict[str, int]]] = defaultdict(dict)
-    for number in network.read_features or [0]:
-        expression, entries = _lowered(network.features[number], network.arithmetic.one, prefix)
-        alike[expression][number] = entries
-    kinds = []
-    for expression, members in alike.items():
-        rows = list(members.values())
-        kinds.append((expression, len(rows), {name: [row[name] for row in rows] for name in rows[0]}))
-    numbers = (number for members in alike.values() for number in members)
-    return kinds, {number: place for place, number in enumerate(numbers)}
 
 
 def _term_tables(network: Network, places: dict[int, int]) -> dict[str, list[int]]:

@@ -17,14 +17,14 @@ from .banks import block_ram, fetch_port
 _SIGNED_FIELDS = "least", "offset"
 
 
-class _Stage(NamedTuple):
+class _InFlight(NamedTuple):
     """A record on its way through the front end, with its operand's number. It counts while `steps`."""
 
     steps: Value
     number: Value
     record: Any
 
-    def later(self, m: Module, name: str, value: Value) -> tuple["_Stage", Signal]:
+    def later(self, m: Module, name: str, value: Value) -> tuple["_InFlight", Signal]:
         """The same a cycle later, and `value` with it."""
         later = (
             Signal(name=f"{name}_valid"),
@@ -33,7 +33,7 @@ class _Stage(NamedTuple):
             register(value.shape(), name),
         )
         m.d.sync += [each.eq(now) for each, now in zip(later, (*self, value), strict=True)]
-        return _Stage(*later[:3]), later[3]
+        return _InFlight(*later[:3]), later[3]
 
 
 def operand_port(image: ImageFormat) -> wiring.Signature:
@@ -84,7 +84,7 @@ class FrontEnd(wiring.Component):
         with m.If(steps):
             m.d.sync += self.between_rows.eq(record.ends_row)
 
-        stage = _Stage(steps, number, record)
+        stage = _InFlight(steps, number, record)
         stage, holds, scaled = self._scale(m, scaler, stage) if scaler else (stage, *self._pass(m, record))
         if self._image.capacity.layers:
             stage, holds, scaled = self._look_up(m, stage, holds, scaled)
@@ -104,6 +104,10 @@ class FrontEnd(wiring.Component):
     def _of_input(self, record: Any, flag: Value) -> Value:
         """`flag`, unless the record is a lookup's, whose bits mean other things."""
         return flag & ~record.looks_up if self._image.capacity.layers else flag
+
+    def _as_lookup(self, record: Any) -> Any:
+        layout = data.StructLayout(self._image.lookup_fields)
+        return data.View(layout, record.as_value()[: layout.size])
 
     def _holds(self, record: Any, at_least: Value) -> Value:
         return at_least ^ record.inverts if self._image.capacity.gates else at_least
@@ -132,7 +136,7 @@ class FrontEnd(wiring.Component):
             value = Mux(high_byte, value.shift_right(HIGH_BYTE_SHIFT), value)
         return holds, value
 
-    def _scale(self, m: Module, scaler: Scaler, stage: _Stage) -> tuple[_Stage, Value, Value]:
+    def _scale(self, m: Module, scaler: Scaler, stage: _InFlight) -> tuple[_InFlight, Value, Value]:
         """As `_pass` for a raw input, a few cycles later."""
         arithmetic, tdata, record = self._image.capacity.arithmetic, self.s_axis.tdata, stage.record
         assert arithmetic
@@ -169,15 +173,16 @@ class FrontEnd(wiring.Component):
             holds = Mux(record.picks, picked, holds)
         return stage, holds, scaled
 
-    def _look_up(self, m: Module, stage: _Stage, holds: Value, scaled: Value) -> tuple[_Stage, Value, Value]:
+    def _look_up(
+        self, m: Module, stage: _InFlight, holds: Value, scaled: Value
+    ) -> tuple[_InFlight, Value, Value]:
         """The same a cycle later, where a gate holds as its table says.
 
         Whether each operand holds is kept in one RAM for each of a gate's bits, so a gate takes one cycle.
         """
-        capacity, layout = self._image.capacity, data.StructLayout(self._image.lookup_fields)
-        asked = layout(stage.record.as_value()[: layout.size])
+        capacity, asked = self._image.capacity, self._as_lookup(stage.record)
         stage, both = stage.later(m, "tested", Cat(holds, scaled))
-        gate = layout(stage.record.as_value()[: layout.size])
+        gate = self._as_lookup(stage.record)
         result, newest, bits = Signal(name="holds"), register(1, "newest_bit"), []
         for at in range(MAX_GATE_BITS):
             source = asked[f"source{at}"]

@@ -59,6 +59,7 @@ class Space(IntEnum):
 class Feature(IntFlag):
     LEARNER = 1
     GATES = 2
+    LAYERS = 4
 
 
 def _places(widths: dict[str, int]) -> dict[str, range]:
@@ -101,7 +102,7 @@ IDENTITY_BYTES = _IDENTITY.size
 class Identity:
     """A bitstream's description of itself. Each bit of `features` stands for an optional part.
 
-    `Feature.GATES` is set only on the wire. Here the `capacity` says it.
+    `Feature.GATES` and `Feature.LAYERS` are set only on the wire. Here the `capacity` says them.
     """
 
     name: str
@@ -114,7 +115,7 @@ class Identity:
         if self.image.addresses > OFFSETS:
             raise InputError(
                 f"with {self.lanes} lanes a model's image could pass the link's {OFFSETS:,} words; "
-                "use fewer --lanes, or a power of two"
+                "use fewer --lanes, or a power of two" + ", or a model of fewer gates" * self.capacity.layers
             )
 
     @cached_property
@@ -140,16 +141,16 @@ class Identity:
         return (
             f"{capacity.steps:,} steps, {capacity.operands - 1:,} operands, {capacity.classes} classes, "
             f"{capacity.terms} terms, inputs of {capacity.input_bits} bits, "
-            f"weights of {capacity.weight_bits}, {'with' if capacity.gates else 'no'} gates"
+            f"weights of {capacity.weight_bits}, {capacity.gates_text}"
         )
 
     @property
     def limits(self) -> dict[str, int]:
-        return {field: getattr(self.capacity, field) for field in (*_CAPACITY_FIELDS, "gates")}
+        return {field: getattr(self.capacity, field) for field in (*_CAPACITY_FIELDS, "gates", "layers")}
 
     def pack(self) -> bytes:
         limits = (getattr(self.capacity, field) for field in _CAPACITY_FIELDS)
-        features = self.features | Feature.GATES * self.capacity.gates
+        features = self.features | Feature.GATES * self.capacity.gates | Feature.LAYERS * self.capacity.layers
         return _IDENTITY.pack(
             VERSION, features, self.frame_bytes, self.clock_hz, self.lanes, *limits, self.name.encode()
         )
@@ -160,10 +161,12 @@ class Identity:
         sizes: dict[str, Any] = dict(zip(_CAPACITY_FIELDS, limits, strict=True))
         return cls(
             name=name.rstrip(b"\0").decode(errors="replace"),
-            capacity=Capacity(**sizes, gates=bool(features & Feature.GATES)),
+            capacity=Capacity(
+                **sizes, gates=bool(features & Feature.GATES), layers=bool(features & Feature.LAYERS)
+            ),
             clock_hz=clock_hz,
             lanes=lanes,
-            features=features & ~Feature.GATES.value,
+            features=features & ~(Feature.GATES | Feature.LAYERS).value,
         )
 
 

@@ -249,7 +249,7 @@ class Capacity:
             else f"train with --max-weights {self.dense_weights}"
         )
         fewer = "train with fewer columns or --links"
-        anew = "write a core for this model" if self.arithmetic else "build a bitstream with this model"
+        anew = "write a core for this model" if self.arithmetic else "give this model to `build` or `board`"
         if self.layers or network.is_layered:
             # Neither --like nor --links steers the training of a layered network.
             smaller, fewer = (anew if self.arithmetic else "train a smaller model"), anew

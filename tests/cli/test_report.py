@@ -19,9 +19,11 @@ from running import (
 )
 
 from pisigma.cli.report import report_html
+from pisigma.cli.report.pictures import gate_rows
 from pisigma.hdl.options import CoreOptions
 from pisigma.model import (
     Arithmetic,
+    Bit,
     Category,
     Coded,
     DenseNetwork,
@@ -38,6 +40,7 @@ from pisigma.model import (
     Target,
     Term,
     Threshold,
+    Wire,
     decide,
 )
 from pisigma.model.history import Attempt, History
@@ -252,6 +255,16 @@ def test_any_sparse_model_gets_a_report(seed):
     model = replace(plain_model(network), encoder=Encoder(network.input_bits, (first, second)))
     page = Page(report_html(model, title="t"))
     assert page.row("Weights")[0].startswith(f"{network.nonzero_weights} that") and len(page.figures) == 3
+
+
+def test_the_table_of_gates_has_those_behind_other_gates():
+    gates = Gate((Bit(0, 5), Threshold(1, 9)), 0b0010), Gate((Wire(2), Bit(2, 0)), 0b0100)
+    plain, outputs = random_network(Shape.create(3, 2, [1])), ((Term(({3: 1},)),),)
+    network = msgspec.structs.replace(plain, features=(*plain.features[:2], *gates), outputs=outputs)
+    assert gate_rows(plain_model(network)) == [
+        ("gate 1", "x0[5] and x1 < 10", 0),
+        ("gate 2", "not gate 1 and x2[0]", 1),
+    ]
 
 
 def test_the_confusion_matrix_has_true_classes_in_rows_and_room_for_unknown_ones():

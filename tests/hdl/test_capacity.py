@@ -144,6 +144,23 @@ def test_the_ends_of_each_shift_and_width(dsp):
     simulate(core, bench)
 
 
+def test_a_core_with_layers_takes_networks_with_and_without_them():
+    core = FlashableCore(None, capacity=replace(ROOMY, layers=True), read_back=True)
+    schedule, layout = core.layout.schedule, {"classes": 2, "arithmetic": Arithmetic.standard(6, 2)}
+    networks = [
+        random_sparse(seed, input_bits=bits, layered=True, **layout) for seed, bits in [(1, 8), (2, 16)]
+    ]
+
+    async def bench(ctx):
+        for network in *networks, gated_network(4):
+            program, image = core.layout.program_of(network), await flash(ctx, core, network)
+            timing = schedule.latency(program), schedule.cycles_per_row(program)
+            assert await check_rows(ctx, core, network) == timing
+            await check_rows(ctx, core, network, np.random.default_rng(0), image)
+
+    simulate(core, bench)
+
+
 def test_without_a_network_rows_still_get_an_answer():
     core = FlashableCore(None, capacity=BARE, read_back=True)
     (zeros := random_dense(Shape.create(1, 2, [1]))).weights[:] = 0
@@ -165,6 +182,7 @@ def test_without_a_network_rows_still_get_an_answer():
         (random_network(Shape.create(6, 5, [4])), "--max-weights 100"),
         (random_sparse(0, arithmetic=Arithmetic.standard(6, 4), input_bits=8), "4 bits fewer"),
         (gated_network(), r"gates \(room for none"),
+        (random_sparse(0, layered=True), r"layers of gates \(room for none"),
     ],
 )
 def test_a_model_that_does_not_fit_is_told_what_to_change(network, advice):

@@ -97,9 +97,9 @@ def check_against_reference(folder, model, columns, *flags, integers=False):
     )
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(28))
 def test_c_equals_the_reference(tmp_path, seed):
-    model = random_model(seed, integers := bool(seed % 2))
+    model = random_model(seed, integers := bool(seed % 2), layered=seed >= 24)
     check_against_reference(tmp_path, model, random_columns(model.encoder, integers), integers=integers)
 
 

@@ -58,6 +58,11 @@ def test_the_population_equals_the_twins_after_every_generation(seed):
     )
 
 
+def test_a_layered_network_learns_as_its_twin_does():
+    model, controls, samples = case(lambda seed: random_sparse(seed, 3, 2, layered=True), 0)
+    verify_learning(Assembly(model, CoreOptions(learn=True, lanes=2)), Twin(model.network), controls, samples)
+
+
 def test_a_learner_that_differs_is_caught():
     class OtherSeed(Twin):
         def start(self, controls, samples):

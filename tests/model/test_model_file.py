@@ -43,7 +43,10 @@ def test_a_file_is_written_with_a_line_for_each_column_feature_and_term():
 
 
 def test_any_network_survives_a_file_and_a_pickle(tmp_path):
-    for model in Model.load(VERSION_2), *(plain_model(random_sparse(seed)) for seed in range(50)):
+    for model in (
+        Model.load(VERSION_2),
+        *(plain_model(random_sparse(seed, layered=seed > 40)) for seed in range(50)),
+    ):
         model.save(tmp_path / "model.json")
         for again in Model.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model)):
             assert (again, again.capacity, again.reading) == (model, model.capacity, model.reading)
@@ -127,6 +130,14 @@ def test_an_edited_file_is_refused_with_the_reason(tmp_path, place, value, reaso
         (("network", "features", 7), gate([gate([BIT], 1)], 1), r"'gate'.*bits\[0\]"),
         (("encoder", "columns", 2, "minus"), "site", "no earlier number"),
         (("encoder", "columns", 0, "flags_missing"), False, "inputs = 6"),
+        (("network", "features", 7), gate([{"kind": "bit", "input": 0, "place": 16}], 1), "bit's place"),
+        (("network", "features", 7), gate([{"kind": "bit", "input": 0, "place": -1}], 1), "bit's place"),
+        (("network", "features", 7), gate([{"kind": "bit", "input": 6, "place": 0}], 1), "feature's input"),
+        *(
+            (("network", "features", 7), gate([{"kind": "wire", "feature": at}], 1), "earlier gates")
+            for at in (-1, 0, 1, 7, 8)
+        ),
+        (("network", "features", 7), {"kind": "wire", "feature": 1}, r"'wire'.*features\[7\]"),
         (("capacity", 0), 0, "capacity"),
     ],
 )

@@ -1,5 +1,6 @@
 """The reference arithmetic and the input encoding, against values worked out by hand or in plain integers."""
 
+import functools
 import math
 from fractions import Fraction
 
@@ -9,20 +10,25 @@ from msgspec.structs import replace
 from running import random_inputs, random_network, random_sparse
 
 from pisigma.model import (
+    Arithmetic,
+    Bit,
     Coded,
     DenseNetwork,
     Flag,
     Gate,
     InputError,
     Link,
+    One,
     Scaled,
     Shape,
     Term,
     Threshold,
+    Wire,
     decide,
 )
 from pisigma.model.dense import expand
 from pisigma.model.program import Program
+from pisigma.model.summary import feature_counts
 from pisigma.trainer.data.dataset import Dataset
 from pisigma.trainer.data.scaling import fit_encoder
 
@@ -39,6 +45,7 @@ def plain_scores(network, row):
     form = network.arithmetic
     one = 2 ** max(form.feature_bits - 2, 0)
 
+    @functools.cache
     def value(feature):
         match feature:
             case Scaled(input=at, shift=shift):
@@ -47,6 +54,10 @@ def plain_scores(network, row):
                 return one * bool(row[at])
             case Threshold(input=at, above=above):
                 return one * (row[at] > above)
+            case Bit(input=at, place=place):
+                return row[at] // 2**place % 2
+            case Wire(feature=number):
+                return value(network.features[number])
             case Gate(bits=bits, table=table):
                 return one * (table >> sum(2**place for place, bit in enumerate(bits) if value(bit)) & 1)
         return one
@@ -67,7 +78,7 @@ def plain_scores(network, row):
 
 def test_the_reference_equals_plain_integers():
     for seed in range(200):
-        network = random_sparse(seed)
+        network = random_sparse(seed, layered=seed % 4 == 3)
         inputs = random_inputs(network, 12, seed)
         numbers = [at for at in range(network.inputs) if at not in network.flags]
         inputs[0, numbers], inputs[1, numbers] = network.input_range[0], network.input_range[-1]
@@ -76,14 +87,14 @@ def test_the_reference_equals_plain_integers():
 
 def test_other_forms_of_a_network_give_its_scores():
     for seed in range(60):
-        network = random_sparse(seed)
+        network = random_sparse(seed, layered=seed % 4 == 3)
         inputs, program = random_inputs(network, 30, seed), Program(network)
         scores, read = network.scores(inputs), network.read_inputs or [0]
         assert np.array_equal(network.on_inputs(read).scores(inputs[:, read]), scores)
         lean = network.without_idle_parts()
         for other in lean, program.with_weights([step.weight for step in program.weighted]):
             assert np.array_equal(other.scores(inputs), scores)
-        assert all(at in lean.read_features for at, f in enumerate(lean.features) if isinstance(f, Gate))
+        assert all(at in lean.needed_features for at, f in enumerate(lean.features) if isinstance(f, Gate))
 
 
 def test_a_gate_has_a_name_and_a_column_of_the_dense_weights():
@@ -99,6 +110,16 @@ def test_a_gate_has_a_name_and_a_column_of_the_dense_weights():
     assert network.weights.tolist() == [[[0, 0, 0, 1, 7, -2]]]
     inputs, again = random_inputs(network, 30), DenseNetwork(network.shape, network.weights).sparse()
     assert np.array_equal(again.scores(inputs), network.scores(inputs))
+
+
+def test_the_dense_view_of_layered_gates_takes_low_bits_for_zeros():
+    plain = random_sparse(0, inputs=2, classes=0, arithmetic=Arithmetic.standard(6, 2), input_bits=8)
+    first, second = Gate((Bit(0, 7), Bit(1, 6), Bit(1, 2)), 0x96), Gate((Wire(1), Bit(0, 6)), 0b0110)
+    features = One(), first, Threshold(1, 63), second
+    network = replace(plain, features=features, outputs=((Term(({2: 3, 3: -5},)),),))
+    inputs, dense = random_inputs(network, 40) >> 6, DenseNetwork(network.shape, network.weights).sparse()
+    assert np.array_equal(dense.scores(inputs), network.scores(inputs << 6))
+    assert feature_counts(network) == {"gate": 2, "threshold": 1}
 
 
 def test_extremes_saturate_and_never_wrap():

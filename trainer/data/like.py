@@ -5,6 +5,7 @@ from os import PathLike
 import numpy as np
 
 from ...model import Coded, InputError, Model
+from ...model.program.capacity import HIGH_BYTE_SHIFT
 from ...support.wording import listed, quoted
 from ..settings import Settings
 from .dataset import Dataset
@@ -21,6 +22,12 @@ def earlier_model(like: object) -> Model | None:
 def check_like(old: Model, settings: Settings, data: Dataset) -> None:
     """Refuse options and labels that would need another core."""
     arithmetic = old.network.arithmetic
+    # A retrain would see only the few top bits that such a model's features have.
+    if old.network.is_layered or old.network.input_bits - arithmetic.feature_bits not in (0, HIGH_BYTE_SHIFT):
+        raise InputError(
+            "--like cannot retrain a model whose gates were learnt for a frozen core; "
+            "train again with that model's own options"
+        )
     for option, given, kept in (
         ("input-bits", settings.input_bits, arithmetic.feature_bits),
         ("weight-bits", settings.weight_bits, arithmetic.weight_bits),

@@ -13,6 +13,8 @@ _WORTH_STARTING = 300_000_000
 _REFERENCE_ROWS = 4096
 # A batch is encoded while its columns are still in the cache, and never takes much memory.
 _CELLS_IN_CACHE, _BATCH_VALUES = 2**17, 2**24
+# A gate takes some twenty calls of NumPy, which only a long batch repays.
+_LAYERED_ROWS = 2**14
 
 
 def predict(model: Model, data: Dataset, scores: bool = False) -> np.ndarray:
@@ -38,11 +40,12 @@ def _batches(model: Model, columns: Sequence[Values]) -> Iterator[np.ndarray]:
         columns = [by_name[name] for name in model.encoder.names]
     network = model.network
     widest = max(network.inputs, len(network.features), len(network.outputs))
-    step = min(max(_CELLS_IN_CACHE // len(columns), 2048), _BATCH_VALUES // widest)
+    step = max(_CELLS_IN_CACHE // len(columns), 2048)
     if "pisigma.trainer.kernels.sparse" in sys.modules or rows * network.nonzero_weights > _WORTH_STARTING:
         scores = compiled(network)
     else:
         scores, step = network.scores, min(step, _REFERENCE_ROWS)
+    step = min(_LAYERED_ROWS if network.is_layered else step, _BATCH_VALUES // widest)
     for start in range(0, rows, step):
         yield scores(model.encoder.encode([column[start : start + step] for column in columns]))
 
