@@ -47,9 +47,10 @@ def layout_in(verilog: str, model: Model, name: str) -> tuple[CoreOptions, CoreL
     takes_raw = options.raw_inputs and any(column.integers for column in model.encoder.numbers)
     own = interface_of(model, RawPort(model.encoder) if takes_raw else None)
     if parts := [part for part, digest in own.items() if built_in.interface.get(part) != digest]:
+        retrain = "train it with --like that model, or " * (not built_in.capacity.layers)
         raise InputError(
             f"the model differs from the one that {name} was written for in its {', '.join(parts)}; "
-            "train it with --like that model, or write a new core with `pisigma verilog`"
+            f"{retrain}write a new core with `pisigma verilog`"
         )
     return options, options.layout(model, built_in.capacity)
 

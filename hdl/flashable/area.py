@@ -29,10 +29,13 @@ class Parts(NamedTuple):
 
 # A least-squares fit to the synthesis of random networks: `python benchmarks/area_estimates.py --fit`.
 _LUTS_EACH = Parts(2.39, 2.4, 4.37, 1.28, 1.54, 9.99, 1.45, 0.18, 5.67, 0.88)
+# What that fit leaves over in the cores of trained layered networks.
+_LAYER_LUTS = 17
 
 
 def flashable_estimate(layout: CoreLayout) -> Estimate:
     luts = sum(count * each for count, each in zip(parts_of(layout), _LUTS_EACH, strict=True))
+    luts += _LAYER_LUTS * layout.capacity.layers
     dsps = sum(_dsps(*widths) for widths in _multipliers(layout)) * layout.schedule.dsp
     rams = sum(rams for rams, _ in _memories(layout))
     return Estimate(round(luts), dsps, rams, layout.cycles_per_row, layout.latency)

@@ -249,7 +249,8 @@ class Capacity:
             else f"train with --max-weights {self.dense_weights}"
         )
         fewer = "train with fewer columns or --links"
-        anew = "write a core for this model" if self.arithmetic else "give this model to `build` or `board`"
+        on_a_board = "give this model to `build` or `board`" if self.gates else "use a board that has gates"
+        anew = "write a core for this model" if self.arithmetic else on_a_board
         if self.layers or network.is_layered:
             # Neither --like nor --links steers the training of a layered network.
             smaller, fewer = (anew if self.arithmetic else "train a smaller model"), anew
@@ -289,8 +290,7 @@ class Capacity:
                 if program.needs_layers
                 else f"features of {shift} bits fewer than their inputs"
             )
-            cure = anew if self.gates or self.arithmetic else "use a core or a board that has gates"
-            faults.append(f"{what} (room for none; {cure})")
+            faults.append(f"{what} (room for none; {anew})")
         return faults + [f"{what}; {smaller}" for what in self._others(program, raw)]
 
     @property

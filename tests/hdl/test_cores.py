@@ -198,7 +198,7 @@ def test_verilator_agrees(tmp_path):
 @needs_verilator
 @pytest.mark.parametrize("seed", range(10))
 def test_lint_finds_nothing_beyond_the_stated_waivers(seed, tmp_path):
-    model = plain_model(random_sparse(100 + seed))
+    model = plain_model(random_sparse(100 + seed, layered=seed in (2, 6)))
     options = [{"frozen": True}, {}, {"lanes": 3, "dsp": False}, {"bus": "axi-lite"}, {"lanes": 4}][seed % 5]
     (tmp_path / "pisigma_core.v").write_text(
         Assembly(model, CoreOptions(raw_inputs=seed > 4, **options)).verilog
