@@ -36,7 +36,7 @@ _CASES = 1 << PINS
 # The rows of `Scratch.choices`: a gate's pins, and then its table.
 _OLD, _BEST, _TURNS = range(3)
 # Places in `Scratch.figures`.
-_PRICE, _LEAST, _VALUE, _SIZE, _LIMIT, _WIRE_VALUE, _WIRE, _SAMPLED = range(8)
+_PRICE, _LEAST, _VALUE, _LIMIT, _WIRE_VALUE, _WIRE, _SAMPLED = range(7)
 
 
 class Sweep(NamedTuple):
@@ -87,7 +87,7 @@ def scratch_for(signals: int, rows: int, rng: np.random.Generator) -> Scratch:
         sums=np.empty(2 * BLOCK, np.float32),
         words=np.empty(BLOCK, np.int32),
         choices=np.empty((3, PINS + 1), np.uint32),
-        figures=np.empty(8),
+        figures=np.empty(_SAMPLED + 1),
         lists=np.empty(2 * signals, np.uint32),
     )
 
@@ -195,13 +195,16 @@ def _fill_table(netlist: Netlist, scratch: Scratch, gate: int) -> float:
         live |= (netlist.pins[gate, pin] != 0) << pin
         is_as_before &= netlist.pins[gate, pin] == scratch.choices[_OLD, pin]
     for case in range(_CASES):
+        own = case & live
+        lean = np.float64(sums[own])
         # A case that no row shows stays as it was, or else follows the cases nearest to it.
-        own, lean = case & live, 0.0
-        for other in range(_CASES):
-            differing = own ^ other
-            lean += np.sign(sums[other]) * (1.0 if differing & differing - 1 else 20.0)
-        lean = 0.5 - (scratch.choices[_OLD, PINS] >> own & 1) if is_as_before else lean
-        table |= (sums[own] + 1e-5 * scratch.figures[_LEAST] * lean < 0) << case
+        if sums[own] == 0 and is_as_before:
+            lean = 0.5 - (scratch.choices[_OLD, PINS] >> own & 1)
+        elif sums[own] == 0:
+            for other in range(_CASES):
+                differing = own ^ other
+                lean += np.sign(sums[other]) * (1.0 if differing & differing - 1 else 20.0)
+        table |= (lean < 0) << case
         value += min(sums[case], 0)
     netlist.tables[gate] = table
     idle_unread_pins(netlist, gate)
@@ -241,7 +244,7 @@ def _climb(
     value = _fill_table(netlist, scratch, gate)
     size = measure(netlist, structure)
     if value + figures[_PRICE] * size < figures[_VALUE] and size <= figures[_LIMIT]:
-        figures[_VALUE], figures[_SIZE] = value + figures[_PRICE] * size, size
+        figures[_VALUE] = value + figures[_PRICE] * size
         _save(netlist, scratch, gate, _BEST)
 
 

@@ -17,7 +17,7 @@ from .pool import Pool
 from .recipe import TALLIES, Wiring, voters_for
 from .signals import Signals, padded
 
-T = dict(rows=12, grow=6, last=2, least=4, inertia=0.5, restarts=0.2, births=0.5, over=0.1, tie=0.5, nats=1, depth=0, r0=3, r1=1, adder=1, floor=0.003, cap=0.85, offers=48)
+T = dict(rows=400, grow=5, last=1.5, least=3, inertia=0.5, restarts=0.2, births=0.5, over=0.1, tie=0.5, nats=1, depth=0, r0=3, r1=2, adder=1, floor=0.003, cap=0.85, offers=48)
 MOST_ROWS = 65536
 _FEWEST_ROWS = 1024
 _LEAST_PUSH = 0.02
@@ -96,7 +96,7 @@ class Annealing:
             if number > 3:
                 excess = (self.size + 2) / (max(goal, 0) * (1 - 0.01 * is_capped) + 2 - is_capped)
                 self.push = max(self.push * float(np.clip(excess**1.5, 0.85, 1.15)), _LEAST_PUSH)
-            rows = T["rows"] * self.gates * T["grow"] ** done * (T["last"] if done >= 0.95 else 1)
+            rows = T["rows"] * self.gates**0.5 * T["grow"] ** done * (T["last"] if done >= 0.95 else 1)
             # A high price at the start would leave a class with no voter, and a hard vote with no way back.
             warmth = min(0.5 + number / 10, 1)
             roots = round(T["r0"] + (T["r1"] - T["r0"]) * done)
@@ -108,7 +108,7 @@ class Annealing:
             size = self.size
             while self.size > max(min(self.cells - self.overhead, size - 0.5), 0):
                 self.push *= 1.25
-                self._sweep(pool, T["rows"] * self.gates * T["grow"] * T["last"], self.push, T["r1"], most=0)
+                self._sweep(pool, T["rows"] * self.gates**0.5 * T["grow"] * T["last"], self.push, T["r1"], most=0)
 
     def merit(self, pool: Pool) -> float:
         """About the share of the pool's first rows that it would get wrong at the size of its budget."""
