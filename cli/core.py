@@ -21,9 +21,21 @@ def checked_core(**fields: Any) -> "CoreOptions":
     return CoreOptions(**fields)
 
 
+scores_option = click.option(
+    "--no-scores", "scores", flag_value=False, default=True, help="Give only the class from a frozen core."
+)
+stages_option = click.option(
+    "--stages",
+    type=int,
+    metavar="N",
+    help="A frozen core's latency; 0 is combinational.  [default: what reaches 90 MHz on an HX8K]",
+)
+
 core_options = option_group(
     lambda **values: {"core": checked_core(**values)},
     click.option("--frozen", is_flag=True, help="Make the weights constants: one row a clock, no RAM."),
+    scores_option,
+    stages_option,
     lanes_option,
     dsp_option,
     click.option(
@@ -42,7 +54,7 @@ core_options = option_group(
 
 def spelled(name: str) -> str:
     """The option that sets this field of `CoreOptions`."""
-    return "--no-dsp" if name == "dsp" else f"--{name.replace('_', '-')}"
+    return f"--no-{name}" if name in ("dsp", "scores") else f"--{name.replace('_', '-')}"
 
 
 def contradicted(written: "CoreOptions", given: Mapping[str, Any]) -> str | None:

@@ -20,7 +20,6 @@ from .lib.streams import Core
 from .lib.vectors import extreme_inputs
 from .lib.verilog import check_name, to_verilog
 from .options import CoreOptions
-from .raw import ConstantScaling
 
 
 class Stimulus(NamedTuple):
@@ -43,8 +42,7 @@ class Assembly:
         self.raw = RawPort(model.encoder) if options.raw_inputs else None
         self.core: Core
         if options.frozen:
-            self.core = FrozenCore(model.network)
-            self.core = ConstantScaling(self.core, self.raw) if self.raw else self.core
+            self.core = FrozenCore(model.network, options.form(model))
             return
         has_bus, capacity = options.bus == "axi-lite", options.layout(model, capacity).capacity
         made_with = {"lanes": options.lanes, "dsp": options.dsp, "capacity": capacity, "read_back": has_bus}

@@ -1,63 +1,63 @@
 """The size of a frozen core on an iCE40, without synthesis."""
 
+import dataclasses
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from .circuit import Lut, feature_luts, plan
+from .circuit import feature_luts, plan
+from .circuit.circuit import control_cells, control_luts
+from .circuit.form import DEFAULT_FORM, FrozenForm
 from .network import Network, Term
 
-# The streams' handshake and the reset of the pipeline's valid bits.
-_CONTROL_LUTS = 2
-# Synthesis keeps carry chains as planned, but it rebuilds the gates on its slowest paths for speed, and that
-# takes more LUTs. In a small core those may be all of the gates, and in a large one only a share.
-_MARGIN, _MARGIN_EACH_GATE = 0.02, 1.25
-_CRITICAL_GATES, _CRITICAL_SHARE = 16, 0.1
-FEWEST_LUTS = _CONTROL_LUTS + 1
+FEWEST_LUTS = control_luts(1, saves_luts=True) + 1
 # Planning more than this takes over a second, and the core would fit no iCE40.
 _MAX_PLANNED_WEIGHTS = 2500
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The size and the speed of a core, as far as they can be told without synthesis."""
+    """The size and the speed of a core, as far as they can be told without synthesis.
+
+    Only a frozen core's packed logic `cells` can be told.
+    """
 
     luts: int
     dsps: int
     rams: int
     cycles_per_row: int
     latency: int
+    cells: int | None = None
 
 
-def frozen_estimate(network: Network) -> Estimate:
+def frozen_estimate(network: Network, form: FrozenForm = DEFAULT_FORM) -> Estimate:
     """Counted from the core's own plan. A very large network is scaled up from a part of it."""
     part = _part_of(network)
-    circuit = plan(part)
-    luts = circuit.luts
+    circuit = plan(part, form)
+    luts, cells = circuit.luts, circuit.logic_cells
     if part is not network:
         # A feature is built once, however many weights it has.
-        luts = (luts - feature_luts(part)) * network.nonzero_weights // max(part.nonzero_weights, 1)
-        luts += feature_luts(network)
-    return Estimate(luts + _CONTROL_LUTS, dsps=0, rams=0, cycles_per_row=1, latency=circuit.stages)
+        own, whole = feature_luts(part, form), feature_luts(network, form)
+        scale = network.nonzero_weights / max(part.nonzero_weights, 1)
+        luts, cells = (round((count - own) * scale) + whole for count in (luts, cells))
+    return Estimate(luts, dsps=0, rams=0, cycles_per_row=1, latency=circuit.stages, cells=cells)
 
 
-def most_luts(network: Network) -> int:
-    """The estimate with a margin: what `--max-luts` holds a network to, so that synthesis stays below it."""
-    circuit = plan(network)
-    gates = {
-        cell.output: cell for cell in circuit.graph.usage(circuit.results).cells if isinstance(cell, Lut)
-    }
-    # Saturation and products are rebuilt, and so is a gate that reads a gate. The choice of class is not.
-    narrows = not network.decides_by_signs and any(
-        len(terms) > 1 or any(term.units[1:] for term in terms) for terms in network.outputs
-    )
-    exposed = sum(
-        gate.name != "winner"
-        and ((narrows and gate.name != "link") or any(bit in gates for bit in gate.inputs))
-        for gate in gates.values()
-    )
-    rebuilt = min(exposed, _CRITICAL_GATES + _CRITICAL_SHARE * exposed)
-    return FEWEST_LUTS + round(circuit.luts * (1 + _MARGIN) + _MARGIN_EACH_GATE * rebuilt)
+def most_luts(network: Network, form: FrozenForm = DEFAULT_FORM) -> int:
+    """What `--max-luts` holds a network to: the LUT4s of its core in the form that `saves_luts`."""
+    return plan(network, dataclasses.replace(form, saves_luts=True)).luts
+
+
+def most_cells(network: Network, form: FrozenForm = DEFAULT_FORM) -> int:
+    """What `--max-cells` holds a network to: the most logic cells that its core takes after packing."""
+    circuit = plan(network, form)
+    return circuit.logic_cells + circuit.doubtful_cells
+
+
+def fewest_cells(form: FrozenForm = DEFAULT_FORM) -> int:
+    """The logic cells of a core whose answer is one LUT."""
+    stages = 1 if form.stages is None else form.stages
+    return control_cells(stages, form.saves_luts) + max(stages, 1)
 
 
 def _part_of(network: Network) -> Network:

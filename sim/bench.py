@@ -173,7 +173,7 @@ class Bench:
         """One row is being worked on, and half of the next has come in."""
         self.queue(beats + beats[: len(beats) // 2])
         await self.within_time(self.source.wait(), "took no row")
-        if delay := self.random.randrange(self.setup.latency):
+        if delay := self.random.randrange(max(self.setup.latency, 1)):
             await cycles(delay)
         await self.reset()
 

@@ -237,7 +237,8 @@ def _difference(assembly: Assembly, case: _Case, answer: Beats) -> str:
         shown = f"{'sign' if packing.signs_only else 'scores'} {' '.join(listed)}"
         if not assembly.model.task.classifies:
             return shown
-        return f"class {classes[winner] if winner < len(classes) else winner!r}, {shown}"
+        named = f"class {classes[winner] if winner < len(classes) else winner!r}"
+        return f"{named}, {shown}" if scores else named
 
     return (
         f"first at {case.name}: the model gives {describe(case.expected)}; the core gives {describe(answer)}"

@@ -11,6 +11,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...model import Network
 from ...model.arithmetic import input_range, signed_bits, signed_range
+from ...model.circuit.form import DEFAULT_FORM, FrozenForm
 from ...model.program import Capacity
 
 SIGNS = range(-1, 2)
@@ -41,7 +42,8 @@ class Packing:
 
     With `whole_rows`, a beat in holds all of a row's inputs, and a beat out all its scores and then its
     class. Otherwise a beat in holds one input, and a beat out one score and then the best class so far.
-    With `signs_only`, the score is the sign of the reference's: -1, 0 or 1.
+    With `signs_only`, the score is the sign of the reference's: -1, 0 or 1. With no `score_bits`, a beat
+    out holds only the class.
     """
 
     inputs: int
@@ -53,13 +55,14 @@ class Packing:
     signs_only: bool = False
 
     @classmethod
-    def of_whole_rows(cls, network: Network) -> Self:
+    def of_whole_rows(cls, network: Network, form: FrozenForm = DEFAULT_FORM) -> Self:
         signs_only = network.decides_by_signs
+        score_bits = signed_bits(SIGNS) if signs_only else network.score_bits
         return cls(
             inputs=network.inputs,
-            input_bits=network.input_bits,
+            input_bits=form.raw.input_bits if form.raw else network.input_bits,
             outputs=len(network.outputs),
-            score_bits=signed_bits(SIGNS) if signs_only else network.score_bits,
+            score_bits=score_bits if form.scores else 0,
             classes=network.classes,
             whole_rows=True,
             signs_only=signs_only,
@@ -137,6 +140,8 @@ class Packing:
             takes_lead = scores[:, 1:] > np.maximum.accumulate(scores, axis=1)[:, :-1]
             leaders = np.pad(takes_lead * np.arange(1, self.outputs), [(0, 0), (1, 0)])
             leaders = np.maximum.accumulate(leaders, axis=1)
+        if not self.score_bits:
+            return leaders[:, -1:].astype(int).tolist()
         count, shown = self.scores_a_beat, np.sign(scores) if self.signs_only else scores
         return [
             [
@@ -149,6 +154,8 @@ class Packing:
     def unpack(self, beats: Sequence[int]) -> tuple[int, list[int]]:
         """The class (0 in regression) and the scores, from the beats that answer one row."""
         field, count = self.score_field, self.scores_a_beat
+        if not field:
+            return beats[-1], []
         lowest = signed_range(field).start
         scores = [
             ((beat >> i * field) - lowest) % (1 << field) + lowest for beat in beats for i in range(count)

@@ -1,9 +1,11 @@
-"""A network with constant weights as look-up tables and carry chains.
+"""A network with constant weights as look-up tables, carry chains and registers.
 
-The frozen core is this circuit with registers added, and its area estimate is this circuit counted.
+The frozen core is this circuit written down, and its area estimate is this circuit counted.
 """
 
-from .graph import FALSE, TRUE, Chain, Graph, Lut, Word
-from .plan import Circuit, feature_luts, plan
+from .cells import FALSE, TRUE, Chain, Lut, Word
+from .circuit import Circuit
+from .form import FrozenForm
+from .plan import feature_luts, plan
 
-__all__ = ["FALSE", "TRUE", "Chain", "Circuit", "Graph", "Lut", "Word", "feature_luts", "plan"]
+__all__ = ["FALSE", "TRUE", "Chain", "Circuit", "FrozenForm", "Lut", "Word", "feature_luts", "plan"]

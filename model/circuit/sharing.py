@@ -2,9 +2,10 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from .graph import TRUE, Graph, Word
+from .cells import TRUE, Word
+from .graph import Graph
 from .sums import Addend, partial_sum, signed_digits
 
 # Pairs are sought among this many words at a time, which keeps the work linear in the inputs.
@@ -19,16 +20,18 @@ _Pair = tuple[_Digit, _Digit]
 
 
 def share(
-    graph: Graph, words: Sequence[Word], weights: Sequence[Sequence[int]]
+    graph: Graph, words: Mapping[int, Word], units: Sequence[Mapping[int, int]]
 ) -> list[tuple[list[Addend], int]]:
-    """For each row of `weights`, addends and a constant that make up its product with `words`."""
-    sums: list[list[Addend]] = [[] for _ in weights]
-    constants = [0] * len(weights)
-    used = [index for index in range(len(words)) if any(row[index] for row in weights)]
-    for start in range(0, len(used), _BLOCK):
-        block = used[start : start + _BLOCK]
+    """For each unit, addends and a constant that make up the sum of its weights times their `words`."""
+    # A word of one bit overlaps any other in one place at most.
+    wide = [index for index, word in words.items() if _places(word).bit_count() > 1]
+    narrow = set(words).difference(wide)
+    sums = [[(words[index], weight) for index, weight in unit.items() if index in narrow] for unit in units]
+    constants = [0] * len(units)
+    for start in range(0, len(wide), _BLOCK):
+        block = wide[start : start + _BLOCK]
         search = _Subexpressions(
-            graph, [words[index] for index in block], [[row[i] for i in block] for row in weights]
+            graph, [words[index] for index in block], [[unit.get(i, 0) for i in block] for unit in units]
         )
         search.run()
         for row, digits in enumerate(search.digits):

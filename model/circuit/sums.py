@@ -1,8 +1,8 @@
 """Weighted sums as heaps of bits.
 
 Each bit of each addend goes into the column of its place value, complemented if its weight is negative.
-Full adders then reduce each column to one bit. A full adder is one LUT and removes one bit, so there is no
-sign extension and no subtractor, and a sum costs about one LUT for each bit put in.
+Full adders then reduce each column to one bit, so there is no sign extension and no subtractor. A full adder
+removes one bit for one cell of a carry chain. Each chain takes a further cell, so there are as few as can be.
 """
 
 from collections import Counter
@@ -11,8 +11,8 @@ from operator import xor
 
 import numpy as np
 
-from ..arithmetic import signed_bits
-from .graph import FALSE, TRUE, Graph, Word
+from .cells import FALSE, TRUE, Word, varying_bits
+from .graph import Graph
 
 # A word and the constant that it is multiplied by.
 Addend = tuple[Word, int]
@@ -36,8 +36,10 @@ def span(addends: Sequence[Addend], constant: int = 0) -> tuple[int, int]:
     return constant + sum(map(min, ends)), constant + sum(map(max, ends))
 
 
-def weighted_sum(graph: Graph, addends: Sequence[Addend], constant: int, low: int, high: int) -> Word:
-    """`constant` plus the addends, which is known to lie from `low` to `high`."""
+def weighted_sum(
+    graph: Graph, addends: Sequence[Addend], constant: int, low: int, high: int, unread: int = 0
+) -> Word:
+    """`constant` plus the addends, which lies from `low` to `high`. Its lowest `unread` bits will go unused."""
     if low == high:
         return Word.constant(low)
 
@@ -46,9 +48,15 @@ def weighted_sum(graph: Graph, addends: Sequence[Addend], constant: int, low: in
 
     if small := graph.look_up(total, [word for word, _ in addends]):
         return small
-    columns, offset = _heap(addends)
-    width = signed_bits(range(low, high + 1)) - (not low < 0 <= high)
-    return Word.of(_reduce(graph, columns, constant + offset, width), low, high)
+    return Word.of(low_bits(graph, addends, constant, varying_bits(low, high), unread), low, high)
+
+
+def reaches(graph: Graph, addends: Sequence[Addend], least: int, low: int, high: int) -> int:
+    """The bit that says whether the addends' sum, which lies from `low` to `high`, is at least `least`."""
+    if not low < least <= high:
+        return int(least <= low)
+    sign = varying_bits(low - least, high - least) - 1
+    return weighted_sum(graph, addends, -least, low - least, high - least, sign).bits[-1] ^ 1
 
 
 def partial_sum(graph: Graph, addends: Sequence[Addend]) -> tuple[Word, int]:
@@ -76,49 +84,79 @@ def _heap(addends: Sequence[Addend]) -> tuple[dict[int, list[int]], int]:
     return columns, offset
 
 
-def _reduce(graph: Graph, heap: dict[int, list[int]], constant: int, width: int) -> list[int]:
-    """The lowest `width` bits of the heap's sum."""
-    columns = [heap.get(place, []) + [TRUE] * (constant >> place & 1) for place in range(width)]
-    # With an odd number of bits, carries included, full adders alone leave exactly one in each column.
-    carries = 0
-    for column in columns[:-1]:
-        column += [FALSE] * ((len(column) + carries + 1) % 2)
-        carries = (len(column) + carries) // 2
-    while any(len(column) > 2 for column in columns[:-1]):
-        _add_level(graph, columns)
-    return [*(column[0] for column in columns[:-1]), graph.fold(xor, columns[-1], FALSE)]
+def low_bits(
+    graph: Graph, addends: Sequence[Addend], constant: int, width: int, unread: int = 0
+) -> list[int]:
+    """The lowest `width` bits of `constant` plus the addends."""
+    bits, offset = _heap(addends)
+    columns = [bits.get(place, []) + [TRUE] * (constant + offset >> place & 1) for place in range(width)]
+    return _Heap(graph, columns, unread).reduced()
 
 
-def _add_level(graph: Graph, columns: list[list[int]]) -> None:
-    """Take out bits with carry chains that run side by side, and put the chains' outputs in."""
-    made = []
-    if any(len(column) > 3 for column in columns[:-1]):
-        # Bits of one polarity add up with no inverter. Constants wait, so that the last chain is long.
-        for flip in 0, 1:
-            made += _chains(
-                graph, columns, lambda bit, flip=flip: bit > TRUE and not graph.needs_inverter(bit ^ flip)
-            )
-    for first, outputs in made or _chains(graph, columns, lambda bit: True):
-        for place, bit in enumerate(outputs, first):
-            columns[place].append(bit)
+class _Heap:
+    """Columns of bits, and how many full adders each still needs. The top column needs only its parity."""
 
+    def __init__(self, graph: Graph, columns: list[list[int]], unread: int) -> None:
+        self.graph, self.columns, self.unread = graph, columns, unread
+        # With an odd number of bits, carries included, full adders alone leave exactly one in each column.
+        self.adders, carries = [], 0
+        for column in columns[:-1]:
+            column += [FALSE] * ((len(column) + carries + 1) % 2)
+            carries = (len(column) + carries) // 2
+            self.adders.append(carries)
+        self.adders.append(0)
 
-def _chains(
-    graph: Graph, columns: list[list[int]], suits: Callable[[int], bool]
-) -> list[tuple[int, list[int]]]:
-    """Chains as long as the suitable bits allow: the column where each starts, and its outputs."""
+    def reduced(self) -> list[int]:
+        graph, columns = self.graph, self.columns
 
-    def urgency(bit: int) -> tuple[bool, bool, int]:
-        return bit > TRUE, graph.needs_inverter(bit) or graph.needs_inverter(bit ^ 1), -graph.ready(bit)
+        def in_polarity(flip: int) -> Callable[[int], bool]:
+            return lambda bit: bit > TRUE and not graph.needs_inverter(bit ^ flip)
 
-    def take(place: int) -> int:
-        columns[place].remove(usable[place][-1])
-        return usable[place].pop()
+        while any(self.adders):
+            made = []
+            if max(self.adders) > 1:
+                # Bits of one polarity add up with no inverter. Constants wait, so that the last chain is long.
+                made = self._chains(in_polarity(0)) + self._chains(in_polarity(1))
+            for first, outputs in made or self._chains(None) or self._chains(None, fewest=False):
+                for place, bit in enumerate(outputs, first):
+                    columns[place].append(bit)
+        return [*(column[0] for column in columns[:-1]), graph.fold(xor, columns[-1], FALSE)]
 
-    made, usable = [], [sorted(filter(suits, column), key=urgency) for column in columns[:-1]]
-    for first, bits in enumerate(usable):
-        while len(bits) > 2:
-            end = next((place for place in range(first, len(usable)) if len(usable[place]) < 2), len(usable))
-            left, right = ([take(place) for place in range(first, end)] for _ in range(2))
-            made.append((first, graph.add_either_way(left, right, take(first))))
-    return made
+    def _chains(
+        self, suits: Callable[[int], bool] | None, fewest: bool = True
+    ) -> list[tuple[int, list[int]]]:
+        """Adders that run side by side, as long as the bits allow: where each starts, and its outputs.
+
+        The `fewest` chains start only where the need for adders rises, and end only where it falls.
+        """
+        graph, adders, top = self.graph, self.adders, len(self.columns) - 1
+        fewest = fewest and not graph.saves_luts
+
+        def urgency(bit: int) -> tuple[bool, bool, int]:
+            return bit > TRUE, graph.needs_inverter(bit) or graph.needs_inverter(bit ^ 1), -graph.depth(bit)
+
+        def take(place: int) -> int:
+            if not usable[place]:
+                return FALSE
+            self.columns[place].remove(usable[place][-1])
+            return usable[place].pop()
+
+        made, usable = (
+            [],
+            [sorted(filter(suits or (lambda _: True), own), key=urgency) for own in self.columns],
+        )
+        for first in range(top):
+            while len(usable[first]) > 2 and not (fewest and first and adders[first] <= adders[first - 1]):
+                end = next((at for at in range(first, top) if len(usable[at]) < 2), top)
+                while fewest and end > first and adders[end - 1] <= adders[end]:
+                    end -= 1
+                if end == first:
+                    break
+                for place in range(first, end):
+                    adders[place] -= 1
+                # The cell that ends a chain in the top column has room for two of that column's bits.
+                carries = not (end == top and usable[top] and end - first > 1)
+                left, right = ([take(at) for at in range(first, end + (not carries))] for _ in range(2))
+                unread = max(self.unread - first, 0) * (not any(adders[first:end]))
+                made.append((first, graph.add(left, right, take(first), unread=unread, carries=carries)))
+        return made

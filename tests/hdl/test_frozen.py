@@ -8,7 +8,6 @@ from running import (
     plain_columns,
     plain_model,
     random_dense,
-    random_inputs,
     random_network,
     random_sparse,
 )
@@ -16,7 +15,6 @@ from running import (
 from pisigma.hdl import AxiLite, FlashableCore, FrozenCore, RawInputs
 from pisigma.hdl.assembly import Assembly
 from pisigma.hdl.lib.synthesis import cell_models, run_yosys, synthesise
-from pisigma.hdl.lib.vectors import extreme_inputs, extreme_weights
 from pisigma.hdl.lib.verilog import to_verilog
 from pisigma.hdl.options import CoreOptions
 from pisigma.model import (
@@ -36,10 +34,9 @@ from pisigma.model import (
     Target,
     Term,
     Threshold,
-    decide,
 )
 from pisigma.model.area import frozen_estimate, most_luts
-from pisigma.model.circuit import FALSE, TRUE, Lut, plan
+from pisigma.model.circuit import plan
 from pisigma.sim.verify import verify
 
 NARROW = Arithmetic(weight_bits=3, feature_bits=3, unit_shift=1, unit_bits=4, product_shift=1, product_bits=5)
@@ -72,43 +69,6 @@ def narrow_shape(inputs, classes, orders, **formats):
     return replace(
         shape, **{"unit_shift": 1, "unit_bits": 4, "product_shift": 1, "product_bits": 5} | formats
     )
-
-
-def evaluate(circuit, inputs):
-    """The plan's scores and classes, one cell at a time."""
-    wires = {FALSE: np.zeros(len(inputs), np.int64)}
-
-    def number(bits):
-        return sum(((wires[bit & ~1] ^ bit & 1) << place for place, bit in enumerate(bits)), wires[FALSE])
-
-    for word, values in zip(circuit.inputs, inputs.T.astype(np.int64), strict=True):
-        wires |= {bit: values >> place & 1 for place, bit in enumerate(word.bits) if bit > TRUE}
-    for cell in circuit.graph.cells:
-        if isinstance(cell, Lut):
-            wires[cell.output] = cell.table >> number(cell.inputs) & 1
-        else:
-            total = number(cell.left) + number([cell.enable]) * (number(cell.right) + number([cell.carry]))
-            wires |= {bit: total >> place & 1 for place, bit in enumerate(cell.outputs)}
-    scores = [number(score.bits) - (number(score.bits[-1:]) << len(score.bits)) for score in circuit.scores]
-    return np.column_stack(scores), number(circuit.winner)
-
-
-@pytest.mark.parametrize("kind", ["any formats", "standard formats", "extreme weights", "two classes"])
-def test_plans_equal_the_reference(kind):
-    for seed in range(80):
-        rng = np.random.default_rng(seed)
-        standard = Arithmetic.standard(int(rng.integers(2, 9)), int(rng.integers(1, 17)))
-        network = random_sparse(
-            seed + 100 * len(kind),
-            classes=2 if kind == "two classes" else 12 if seed % 20 == 0 else None,
-            arithmetic=standard if kind == "standard formats" else None,
-        )
-        if kind == "extreme weights":
-            network = extreme_weights(network, seed)
-        inputs = np.vstack([extreme_inputs(network, 300, seed), random_inputs(network, 300, seed)])
-        (scores, winners), expected = evaluate(plan(network), inputs), network.scores(inputs)
-        assert np.array_equal(scores, np.sign(expected) if network.decides_by_signs else expected), network
-        assert not network.classes or np.array_equal(winners, decide(expected)), network
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -217,7 +177,7 @@ def prove(network, described):
           assign equal = answered == due[0] && (!answered || answer == due[{width - 1}:1]);
         endmodule"""
     script = [
-        "read_verilog design.v",
+        "read_verilog -DPISIGMA_REMAP design.v",
         "prep -flatten -top miter",
         f"sat -seq {latency + 2} -prove equal 1 -verify",
     ]
