@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ..hdl.flashable.layout import CoreLayout
+from ..hdl.options import CoreOptions
 from ..model import InputError, Model
 from ..model.area import frozen_estimate
 from ..model.program import Capacity, Fill
@@ -114,7 +115,7 @@ def train_and_save(
         **network_counts(network),
         "steps": steps,
         "operands": operands,
-        "cycles_per_row": 1 if settings.max_area or folder else layout.cycles_per_row,
+        "cycles_per_row": 1 if CoreOptions.trained_for(model) else layout.cycles_per_row,
         "stopped_early": cut_short,
         "model": str(path),
     }
@@ -135,11 +136,12 @@ def train_and_save(
             + (f"; the core has room for {job.room.description}" if job.room else ""),
         ),
     ]
-    if settings.max_area or folder:
-        form = FrozenForm(RawPort(model.encoder) if settings.raw_inputs else None, not settings.no_scores, settings.stages)
-        estimate = frozen_estimate(network, form)
+    if frozen := CoreOptions.trained_for(model):
+        estimate = frozen_estimate(network, frozen.form(model))
         result |= {"luts": estimate.luts, "cells": estimate.cells}
-        summary.append(("Area", f"about {estimate.cells:,} logic cells and {estimate.luts:,} LUT4s as a frozen core"))
+        summary.append(
+            ("Area", f"about {estimate.cells:,} logic cells and {estimate.luts:,} LUT4s as a frozen core")
+        )
     if folder:
         if half_trained and (folder / FRONT_FILE).exists():
             folder = folder / _DRAFT

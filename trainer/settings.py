@@ -50,7 +50,9 @@ class Options:
     )
     raw_inputs: bool = _option(False, bool, "Count a frozen core that takes integer columns as they are.")
     no_scores: bool = _option(False, bool, "Count a frozen core that gives only the class.")
-    stages: int | None = _option(None, int, "Count a frozen core with this pipeline; 0 is combinational.", 0, 64)
+    stages: int | None = _option(
+        None, int, "Count a frozen core with this pipeline; 0 is combinational.", 0, 64
+    )
     effort: int | None = _option(
         None,
         int,

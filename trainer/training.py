@@ -126,11 +126,15 @@ class _Training:
                 saved.results[name] = msgspec.msgpack.encode((model.to_json().encode(), choice))
                 saved.islands, saved.stages = [], {}
                 self.job.checkpoint.save()
-        score = choice.attempts[-1].score if choice.attempts else 1 - choice.score.error if choice.score else 0
+        score = (
+            choice.attempts[-1].score if choice.attempts else 1 - choice.score.error if choice.score else 0
+        )
         estimate = frozen_estimate(model.network, budget.form(model.encoder))
         return FrontPoint(model, estimate.luts, estimate.cells, score), choice.recipe
 
-    def _frozen(self, budget: AreaBudget, name: str, share: float, hint: Recipe | None) -> tuple[Model, Choice]:
+    def _frozen(
+        self, budget: AreaBudget, name: str, share: float, hint: Recipe | None
+    ) -> tuple[Model, Choice]:
         """The better of a gate network and one of sums and products."""
         sums = Search(self.job, self.rows, budget, name, share)
         if not (self.rows.folds and gates_compete(self.settings, budget)):
@@ -217,9 +221,7 @@ class _Training:
             rows=self.training_set.rows,
             evaluations=evaluations + choice.candidates,
             generations=tuple(curves[0][point][0] for point in points),
-            curves=tuple(
-                tuple(float(f"{curve[point][1]:.4g}") for point in points) for curve in curves
-            ),
+            curves=tuple(tuple(float(f"{curve[point][1]:.4g}") for point in points) for curve in curves),
             attempts=tuple(choice.attempts),
         )
 

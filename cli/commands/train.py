@@ -31,7 +31,9 @@ from ..training_options import counted_core_options, training_options
 @training_table_options
 @training_options
 @counted_core_options
-def command(data: str, output: Path, capacity: str | None, as_json: bool, counted_core: dict[str, Any], **options: Any) -> None:
+def command(
+    data: str, output: Path, capacity: str | None, as_json: bool, counted_core: dict[str, Any], **options: Any
+) -> None:
     """Train a model on DATA, alone or under mpiexec.
 
     DATA is a table, or one of scikit-learn's digits, wine, breast_cancer, iris and diabetes.

@@ -119,7 +119,9 @@ class Budget:
         return min(size, share, math.inf if self.room else max(own, _FEWEST_OPERANDS)) - 1, 1
 
     def holds(self, network: Network, encoder: Encoder) -> bool:
-        return self.excess(network, encoder) <= 0 and (not self.room or self.room.holds(self._as_loaded(network)))
+        return self.excess(network, encoder) <= 0 and (
+            not self.room or self.room.holds(self._as_loaded(network))
+        )
 
     def estimate(self, network: FloatNetwork) -> int:
         """Its cycles, but for the few that a core adds."""
@@ -185,10 +187,13 @@ class AreaBudget(Budget):
             outputs=((Term(({},)),),) * template.outputs,
         )
         if self.size < (fewest := self.area(empty, encoder)):
-            raise InputError(f"{self.option} must be at least {fewest}: the streams' handshake alone needs that")
+            raise InputError(
+                f"{self.option} must be at least {fewest}: the streams' handshake alone needs that"
+            )
 
     def form(self, encoder: Encoder) -> FrozenForm:
-        return FrozenForm(RawPort(encoder) if self.raw_inputs else None, self.scores, self.stages)
+        raw = RawPort(encoder) if self.raw_inputs else None
+        return FrozenForm(raw, self.scores, self.stages, saves_luts=not self.counts_cells)
 
     def area(self, network: Network, encoder: Encoder) -> int:
         """What synthesis will not exceed."""

@@ -50,7 +50,10 @@ class Structure(NamedTuple):
 
 def structure_for(netlist: Netlist, order: np.ndarray) -> Structure:
     signals = len(netlist.tables)
-    counts, (padded, taken, stamps, levels, heights, cone) = np.zeros(3, int), np.zeros((6, signals), np.uint32)
+    counts, (padded, taken, stamps, levels, heights, cone) = (
+        np.zeros(3, int),
+        np.zeros((6, signals), np.uint32),
+    )
     counts[GATES], padded[: len(order)], taken[order] = len(order), order, 1
     costs, places = np.zeros(signals, np.float32), np.arange(signals, dtype=np.uint32)
     return Structure(counts, padded, taken, stamps, costs, levels, heights, cone, places)

@@ -227,7 +227,13 @@ def _restore(netlist: Netlist, scratch: Scratch, gate: int, row: int) -> None:
 
 @routine
 def _climb(
-    netlist: Netlist, structure: Structure, votes: Votes, terms: Sweep, scratch: Scratch, gate: int, turns: int
+    netlist: Netlist,
+    structure: Structure,
+    votes: Votes,
+    terms: Sweep,
+    scratch: Scratch,
+    gate: int,
+    turns: int,
 ) -> None:
     """Choose so many of the gate's pins again, and keep the result if it is the best so far."""
     pins, figures = netlist.pins, scratch.figures
@@ -303,7 +309,9 @@ def _visit(
         columns[trial, word] = ~columns[gate, word]
     try_cone(netlist, structure, votes, scratch.lists, np.bool_(False))
     at = below(scratch.random, len(scratch.cases))
-    figures[_SAMPLED] = sample_effects(votes, figures[_LEAST], scratch.dice, at, scratch.rows, scratch.effects)
+    figures[_SAMPLED] = sample_effects(
+        votes, figures[_LEAST], scratch.dice, at, scratch.rows, scratch.effects
+    )
     _choose(netlist, structure, votes, terms, scratch, gate)
     has_changed = False
     for part in range(PINS + 1):

@@ -135,7 +135,10 @@ def try_cone(netlist: Netlist, structure: Structure, votes: Votes, voters: np.nd
         for place in range(count):
             voter = voters[place]
             gate, number, factor = netlist.first + voter, netlist.classes[voter], votes.factors[voter]
-            was, now = load_bits(columns, gate * rows + first), load_bits(columns, places[gate] * rows + first)
+            was, now = (
+                load_bits(columns, gate * rows + first),
+                load_bits(columns, places[gate] * rows + first),
+            )
             factors = where(was ^ now, factors * where(now, factor, np.float32(1) / factor), factors)
             if place == count - 1 or netlist.classes[voters[place + 1]] != number:
                 odds = load(votes.odds, number * rows + first)

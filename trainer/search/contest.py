@@ -13,8 +13,13 @@ from .space import centre_of
 
 
 def gates_compete(settings: Settings, budget: AreaBudget) -> bool:
-    """They only classify, and they have no terms, thresholds or weights that the settings could fix."""
-    is_free = settings.orders == "auto" and settings.links is None and not settings.max_weights
+    """They only classify, and they have no terms, thresholds or weights that the settings could fix.
+
+    A board's own core, which a `room` stands for, may not hold them.
+    """
+    is_free = (
+        settings.orders == "auto" and settings.links is None and not (settings.max_weights or budget.room)
+    )
     return is_free and budget.template.task.classifies and bool(possible_tallies(budget.template))
 
 

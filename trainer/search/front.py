@@ -39,7 +39,9 @@ def has_levelled_off(points: list[FrontPoint]) -> bool:
 
 def best_of(points: list[FrontPoint], counts_cells: bool) -> list[FrontPoint]:
     front: list[FrontPoint] = []
-    for point in sorted(points, key=lambda point: (point.cells if counts_cells else point.luts, -point.score)):
+    for point in sorted(
+        points, key=lambda point: (point.cells if counts_cells else point.luts, -point.score)
+    ):
         if not front or point.score > front[-1].score:
             front.append(point)
     return front

@@ -17,12 +17,31 @@ from .pool import Pool
 from .recipe import TALLIES, Wiring, voters_for
 from .signals import Signals, padded
 
-T = dict(rows=400, grow=5, last=1.5, least=3, inertia=0.5, restarts=0.2, births=0.5, over=0.1, tie=0.5, nats=1, depth=0, r0=3, r1=2, adder=1, floor=0.003, cap=0.85, offers=48)
 MOST_ROWS = 65536
-_FEWEST_ROWS = 1024
-_LEAST_PUSH = 0.02
+# A sweep has so many rows for each root of the gates, within these bounds. They grow by this factor in all.
+_ROWS_EACH, _FIRST_ROWS, _GROWTH = 400, (1024, 7500), 5
+# From this share of the sweeps nothing may grow past the budget, and from that one there are more rows yet.
+_CAPPED, _LAST, _LAST_GROWTH = 0.85, 0.95, 1.5
+# It starts this share too large.
+_SURPLUS = 0.1
+_FIRST_ROOTS, _FLOOR = 3, 0.003
+_FIRST_PUSH, _LEAST_PUSH = 0.3, 0.02
+_SAMPLED_BELOW, _INERTIA, _RESTARTS, _BIRTHS, _OFFERS = 3.0, 0.5, 0.2, 0.5, 48
+# A tie goes to the lowest class, which is like a head start of this part of a vote over the highest.
+_HEAD_START = 0.5
+# More gates in a row than this would need a stage of registers between them.
 _MOST_DEPTH = 6
+# The shares of the sweeps at which the true circuit is counted.
 _MEASURES = 0.25, 0.6, 0.85, 0.93
+
+
+def sweep_seconds(cells: int) -> float:
+    """About how long a sweep takes on one core. Work is shared out by this, and never by a clock."""
+    return 5e-4 + 1.9e-8 * cells * _first_rows(cells) * (1 + cells / 4000)
+
+
+def _first_rows(cells: int) -> float:
+    return float(np.clip(_ROWS_EACH * (0.75 * cells) ** 0.5, *_FIRST_ROWS))
 
 
 class Snapshot(Struct, frozen=True):
@@ -39,7 +58,10 @@ class Snapshot(Struct, frozen=True):
 
 
 class Annealing:
-    """A gate network of at most so many `cells` within its budget. It goes on from a `start`, if given."""
+    """A gate network of at most so many `cells` within its budget.
+
+    It goes on from a `start`, if given. `coolness` is a factor on the rows of each sweep.
+    """
 
     def __init__(
         self,
@@ -50,18 +72,19 @@ class Annealing:
         default: int,
         rng: np.random.Generator,
         start: Snapshot | None = None,
+        coolness: float = 1,
     ) -> None:
         self.signals, self.budget, self.cells, self.rng = signals, budget, cells, rng
         tally = TALLIES[recipe.tally]
         self.voters = voters = voters_for(tally, budget.template.classes, default)
         longest = max(map(len, signals.comparators), default=0)
-        self.depth = min(tally.depth + T["depth"] + max(longest - 2, 0), max(_MOST_DEPTH, longest + 1))
+        self.depth = min(tally.depth + max(longest - 2, 0), max(_MOST_DEPTH, longest + 1))
         first, count = signals.first, len(voters.weights)
-        spare = max(cells * (1 + T["over"]) - count * tally.adder_cells, count)
-        slots = first + padded(spare + T["offers"] * max(longest, 1) + 8)
-        costs = np.r_[signals.cells, np.full(count, tally.adder_cells * T["adder"]), np.zeros(slots - first - count)]
+        spare = max(cells * (1 + _SURPLUS) - count * tally.adder_cells, count)
+        slots = first + padded(spare + _OFFERS * max(longest, 1) + 8)
+        costs = np.r_[signals.cells, np.full(count, tally.adder_cells), np.zeros(slots - first - count)]
         pins, tables = np.zeros((slots, PINS), np.uint32), np.zeros(slots, np.uint32)
-        order, self.push, self.overhead = np.arange(first, first + count), 0.3, 0.0
+        order, self.push, self.overhead = np.arange(first, first + count), _FIRST_PUSH, 0.0
         if start:
             pins.flat, tables[:], order = (
                 np.frombuffer(part, np.uint32) for part in (start.pins, start.tables, start.order)
@@ -70,9 +93,9 @@ class Annealing:
         self.netlist = Netlist(
             first, pins, tables, costs.astype(np.float32), np.array(voters.weights), np.array(voters.classes)
         )
-        self.structure, self.gates = structure_for(self.netlist, order), spare
+        self.structure, self.rows = structure_for(self.netlist, order), _first_rows(cells) * coolness
         self.scratch = scratch_for(slots, MOST_ROWS, rng)
-        self.size = 0.0
+        self.size, self.last_roots = 0.0, tally.roots
 
     def snapshot(self) -> Snapshot:
         parts = self.netlist.pins, self.netlist.tables, self._order
@@ -84,22 +107,22 @@ class Annealing:
 
     def run(self, pool: Pool, sweeps: int, part: range) -> None:
         """This `part` of so many sweeps."""
-        self._sweep(pool, _FEWEST_ROWS, -1, 0)
+        self._sweep(pool, _FIRST_ROWS[0], -1, 0)
         for number in part:
             done = number / sweeps
             if must_stop():
                 return
             if any(done <= mark < done + 1 / sweeps for mark in _MEASURES):
                 self._measure()
-            goal = self.cells * (1 + T["over"] * max(1 - done / 0.7, 0)) - self.overhead
-            is_capped = done >= T["cap"]
+            goal = self.cells * (1 + _SURPLUS * max(1 - done / 0.7, 0)) - self.overhead
+            is_capped = done >= _CAPPED
             if number > 3:
-                excess = (self.size + 2) / (max(goal, 0) * (1 - 0.01 * is_capped) + 2 - is_capped)
+                excess = (self.size + 2) / (max(goal, 0) * (1 - 0.004 * is_capped) + 2 - 0.3 * is_capped)
                 self.push = max(self.push * float(np.clip(excess**1.5, 0.85, 1.15)), _LEAST_PUSH)
-            rows = T["rows"] * self.gates**0.5 * T["grow"] ** done * (T["last"] if done >= 0.95 else 1)
+            rows = self.rows * _GROWTH**done * (_LAST_GROWTH if done >= _LAST else 1)
             # A high price at the start would leave a class with no voter, and a hard vote with no way back.
             warmth = min(0.5 + number / 10, 1)
-            roots = round(T["r0"] + (T["r1"] - T["r0"]) * done)
+            roots = round(_FIRST_ROOTS + (self.last_roots - _FIRST_ROOTS) * done)
             self._sweep(pool, rows, self.push * (number > 1), roots, warmth, goal if is_capped else np.inf)
 
     def shrink(self, pool: Pool) -> None:
@@ -108,7 +131,7 @@ class Annealing:
             size = self.size
             while self.size > max(min(self.cells - self.overhead, size - 0.5), 0):
                 self.push *= 1.25
-                self._sweep(pool, T["rows"] * self.gates**0.5 * T["grow"] * T["last"], self.push, T["r1"], most=0)
+                self._sweep(pool, self.rows * _GROWTH * _LAST_GROWTH, self.push, self.last_roots, most=0)
 
     def merit(self, pool: Pool) -> float:
         """About the share of the pool's first rows that it would get wrong at the size of its budget."""
@@ -136,14 +159,13 @@ class Annealing:
         at: int | None = None,
     ) -> float:
         netlist, signals, slots = self.netlist, self.signals, len(self.netlist.tables)
-        rows = min(padded(max(rows, _FEWEST_ROWS)), MOST_ROWS, len(pool))
+        rows = min(padded(max(rows, _FIRST_ROWS[0])), MOST_ROWS, len(pool))
         at = int(self.rng.integers((len(pool) - rows) // 64 + 1)) if at is None else at
         words, classes = slice(at, at + rows // 64), len(pool.labels)
         columns = np.empty((2 * slots, rows // 64), np.int64)
         columns[: netlist.first], columns[netlist.first : slots] = pool.columns[:, words], 0
-        # A tie goes to the lowest class, which is like a head start of part of a vote.
-        starts = self.voters.biases - T["tie"] * np.arange(classes) / classes * (classes > 2)
-        nats = self.voters.nats * warmth * T["nats"]
+        starts = self.voters.biases - _HEAD_START * np.arange(classes) / classes * (classes > 2)
+        nats = self.voters.nats * warmth
         floats = np.empty((classes + 4, rows), np.float32)
         votes = Votes(
             columns,
@@ -157,16 +179,16 @@ class Annealing:
         )
         terms = Sweep(
             price=float(push / self.cells),
-            floor=float(T["floor"]),
+            floor=_FLOOR,
             most=float(most),
             depth=self.depth,
-            least=float(T["least"]),
-            inertia=float(T["inertia"]),
+            least=_SAMPLED_BELOW,
+            inertia=_INERTIA,
             favoured=signals.favoured,
-            restarts=float(T["restarts"]),
-            births=float(T["births"] * (push > 0)),
+            restarts=_RESTARTS,
+            births=_BIRTHS * (push > 0),
         )
-        drawn = self.rng.integers(len(signals.comparators), size=T["offers"]) if signals.comparators else []
+        drawn = self.rng.integers(len(signals.comparators), size=_OFFERS) if signals.comparators else []
         offers = np.concatenate([np.zeros((0, PINS + 1), np.int32), *(signals.comparators[i] for i in drawn)])
         loss, self.size = sweep(netlist, self.structure, votes, terms, self.scratch, offers)
         return loss

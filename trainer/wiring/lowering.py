@@ -21,7 +21,9 @@ def network_of(
         table, read, cases = int(netlist.tables[gate]), [], [0]
         for pin, signal in enumerate(all_pins[gate]):
             if signal in numbers or 0 < signal <= len(signals.bits):
-                bit, is_inverted = (Wire(numbers[signal]), False) if signal in numbers else signals.feature(signal)
+                bit, is_inverted = (
+                    (Wire(numbers[signal]), False) if signal in numbers else signals.feature(signal)
+                )
                 read.append(bit)
                 cases = [case | (on != is_inverted) << pin for on in (0, 1) for case in cases]
             else:

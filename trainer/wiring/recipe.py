@@ -10,8 +10,9 @@ from ...model import Shape
 class Tally(NamedTuple):
     """How a score is made from voters, the gates that have a weight.
 
-    It suits about so many `cells` for each score. A voter takes `adder_cells` of the adders and of the choice
-    of class, and has at most `depth` gates in a row. A vote of 1 counts as so many `nats`.
+    It suits about so many `cells` for each class. A voter takes `adder_cells` of the adders and of the choice
+    of class, and has at most `depth` gates in a row. A vote of 1 counts as so many `nats`. The
+    annealing ends on a loss of so many `roots`: the fewer, the sooner it gives up on a row.
     """
 
     weights: tuple[int, ...]
@@ -19,18 +20,19 @@ class Tally(NamedTuple):
     adder_cells: float
     depth: int
     nats: float
+    roots: int
 
 
 # The first is a list of rules with a default class. The second has learned binary digits for a count, and so
 # no adder. The others count their voters exactly.
 TALLIES = (
-    Tally((2,), 6, 0.7, 6, 2.5),
-    Tally((1, 2), 11, 1.5, 5, 2.6),
-    Tally((1,) * 3, 18, 1.7, 4, 3.0),
-    Tally((1,) * 7, 33, 2, 4, 2.0),
-    Tally((1,) * 15, 62, 2, 3, 1.3),
-    Tally((1,) * 31, 115, 2, 3, 0.8),
-    Tally((1,) * 63, 260, 2, 3, 0.6),
+    Tally((2,), 7, 0.7, 6, 2.5, 1),
+    Tally((1, 2), 10, 1.5, 5, 2.6, 1),
+    Tally((1,) * 3, 16, 1.7, 4, 3.0, 1),
+    Tally((1,) * 7, 36, 1.7, 4, 2.0, 2),
+    Tally((1,) * 15, 66, 1.7, 3, 1.3, 2),
+    Tally((1,) * 31, 120, 1.6, 3, 0.8, 2),
+    Tally((1,) * 63, 280, 1.6, 3, 0.6, 2),
 )
 # One score is only compared with zero, where a vote tells less than in a contest of many.
 _LONE_NATS = 0.6

@@ -27,12 +27,16 @@ class Signals:
 
     def __init__(self, source: Source, noise: float, raw: RawPort | None) -> None:
         self.source, encoder, ranked = source, source.encoder, []
-        for place, (column, reach) in enumerate(zip(encoder.input_columns, source.ranges.tolist(), strict=True)):
+        for place, (column, reach) in enumerate(
+            zip(encoder.input_columns, source.ranges.tolist(), strict=True)
+        ):
             if not isinstance(column, Number):
                 ranked.append((0, place, max(encoder.input_bits - 2, 0)))
                 continue
             step = max(reach * max(noise * _NOISE_SHARE, _RANGE_SHARE), column.scale * bool(column.integers))
-            places = [at for at in range(encoder.input_bits) if 2**at >= min(step, 2 ** (encoder.input_bits - 1))]
+            places = [
+                at for at in range(encoder.input_bits) if 2**at >= min(step, 2 ** (encoder.input_bits - 1))
+            ]
             ranked += [(rank, place, at) for rank, at in enumerate(reversed(places))]
         self.bits = [(place, at) for _, place, at in sorted(ranked)]
         self.first = padded(1 + len(self.bits))
@@ -46,7 +50,9 @@ class Signals:
     def columns(self, inputs: np.ndarray) -> np.ndarray:
         """[signal, word] bits of [input, row] integers."""
         columns = np.zeros((self.first, inputs.shape[1] // 8), np.uint8)
-        unsigned = inputs.view(np.uint16) - np.uint16(input_range(self.source.encoder.input_bits).start % 2**16)
+        unsigned = inputs.view(np.uint16) - np.uint16(
+            input_range(self.source.encoder.input_bits).start % 2**16
+        )
         places, ats = np.transpose(self.bits)
         for at in np.unique(ats).tolist():
             own = np.flatnonzero(ats == at)
@@ -71,7 +77,9 @@ class Signals:
         for place, bits in by_input.items():
             widths = {min(width, len(bits)) for width in (2, *range(PINS, len(bits) + PINS, PINS - 1))}
             shifts = [bits[width - 1][1] for width in widths]
-            leasts = {round(value / 2**shift) << shift for shift in shifts for value in quantiles[place].tolist()}
+            leasts = {
+                round(value / 2**shift) << shift for shift in shifts for value in quantiles[place].tolist()
+            }
             for least in sorted(leasts):
                 read = [(signal, least >> at & 1) for signal, at in bits if least % 2 ** (at + 1)]
                 if len(read) > 1:

@@ -60,7 +60,10 @@ class Source:
         if other:
             gains, offsets = np.transpose(
                 [
-                    (new.scale / old.scale, (old.centre - _half_step(old) / old.scale - new.centre) * new.scale)
+                    (
+                        new.scale / old.scale,
+                        (old.centre - _half_step(old) / old.scale - new.centre) * new.scale,
+                    )
                     if isinstance(old, Number) and isinstance(new, Number)
                     else (2.0 ** (other.input_bits - self.encoder.input_bits), 0)
                     for old, new in zip(self.encoder.input_columns, other.input_columns, strict=True)
@@ -109,7 +112,9 @@ class Source:
         distances = squares[:_PROBES, None] + squares - 2 * points[:_PROBES] @ points.T
         distances[(labels[:_PROBES, None] == labels) | (distances == 0)] = np.inf
         nearest = distances.min(axis=1)
-        return float(np.quantile(nearest, 0.05, method="lower") ** 0.5 / 1024) if nearest.min() < np.inf else 0
+        return (
+            float(np.quantile(nearest, 0.05, method="lower") ** 0.5 / 1024) if nearest.min() < np.inf else 0
+        )
 
     def _mates(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A random row of each of these classes."""
@@ -130,7 +135,10 @@ class Source:
         bounds, found = input_range(self.encoder.input_bits), []
         for place in np.flatnonzero(self.ranges).tolist():
             own = self.values[place]
-            for share, farthest, end in (_OUTER, own.min(), bounds.start), (1 - _OUTER, own.max(), bounds.stop):
+            for share, farthest, end in (
+                (_OUTER, own.min(), bounds.start),
+                (1 - _OUTER, own.max(), bounds.stop),
+            ):
                 if (end - farthest) * np.sign(share - 0.5) > len(bounds) / 16:
                     found.append((place, float(np.quantile(own, share) - 1e-3 * np.sign(share - 0.5)), end))
         return found
