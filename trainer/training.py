@@ -19,7 +19,7 @@ from .data.room import Room
 from .data.splits import Split
 from .evolution.archipelago import Outcome
 from .evolution.refinement import refine
-from .fit.budget import Budget, AreaBudget
+from .fit.budget import AreaBudget, Budget
 from .fit.lowering import Rounded
 from .fit.recipe import Recipe
 from .job import Job

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..console import json_option, progress, say, show
-from ..core import checked_core, core_options
+from ..core import core_options
 from ..tables import training_table_options
 from ..training_options import training_options
 
@@ -42,7 +42,6 @@ def command(
       pisigma run digits --out out
       pisigma run train.csv --test test.csv --orders 2 --board icebreaker --out out
     """
-    from msgspec.structs import asdict
 
     from ...boards.build import build_bitstream, check_board
     from ...hdl.assembly import Assembly

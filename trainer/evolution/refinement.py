@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...model import Encoder
-from ..fit.budget import Budget, AreaBudget
+from ..fit.budget import AreaBudget, Budget
 from ..fit.gradient import Rows
 from ..fit.lowering import Rounded, loss_on
 from ..fit.recipe import Recipe

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...model import Encoder
-from .budget import Budget, AreaBudget
+from .budget import AreaBudget, Budget
 from .floats import FloatNetwork
 from .gates import tree_cells
 from .gradient import BATCH_ROWS, Descent, Rows, Scale, falling_rates

@@ -23,7 +23,8 @@ from .colonies import SavedStage
 from .islands import Stage, Trial, evolved
 
 # Noise is this share of the margin between classes, and at most this share of a column's range.
-_MARGIN_SHARE, _MOST_NOISE = 0.14, 0.22
+# That bound falls slowly in a table of more than so many rows.
+_MARGIN_SHARE, _MOST_NOISE, _FEW_ROWS = 0.14, 0.21, 1500
 # Factors on the noise: where a teacher labels the rows, and where the classes have sharp edges.
 _TAUGHT_NOISE, _LESS_NOISE, _SPREAD = 0.6, 0.15, 0.3
 # Another tally, and less noise, must win by this many times the errors' own chance.
@@ -87,7 +88,7 @@ class GateSearch:
         """Of the recipes that a pattern search tried, with the chosen one last. A stop may leave none."""
         settings, each = self.job.settings, self.cells / self.budget.template.classes
         tally = min(self.tallies, key=lambda place: abs(math.log(TALLIES[place].cells / each)))
-        noise = min(_MARGIN_SHARE * self.classroom.margin, _MOST_NOISE)
+        noise = min(_MARGIN_SHARE * self.classroom.margin, _MOST_NOISE * min(_FEW_ROWS / self.budget.rows, 1) ** 0.2)
         # A column's range is about four deviations.
         best = Wiring(tally=tally, noise=_short(noise if settings.jitter is None else settings.jitter / 4))
         self.centre, known = best, {}

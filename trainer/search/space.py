@@ -12,7 +12,7 @@ from ...model.arithmetic import DSP_BITS
 from ...support import limits
 from ..data.placement import CRITERIA, MAX_CHOSEN_BITS
 from ..data.training_set import SEARCH_ROWS
-from ..fit.budget import Budget, AreaBudget
+from ..fit.budget import AreaBudget, Budget
 from ..fit.recipe import Recipe
 from ..settings import Settings
 
