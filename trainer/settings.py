@@ -201,7 +201,8 @@ class Settings(Options):
             raise InputError("--max-cells, --max-luts and --pareto need the default method")
         if area and self.like is not None:
             raise InputError(
-                "--like trains for a flashable core, and --max-cells, --max-luts and --pareto for a frozen one"
+                "--like trains for a flashable core, and --max-cells, --max-luts and --pareto "
+                "for a frozen one"
             )
         honoured = {"strategy": ("best/1",), "topology": self.preset.topology, **_HONOURED_ANYWAY}
         for name, mode in self.ignored(area).items():
@@ -214,8 +215,8 @@ class Settings(Options):
         for name in CORE_OPTIONS:
             if getattr(self, name) != getattr(Settings, name):
                 raise InputError(
-                    f"--{name.replace('_', '-')} says which core --max-cells or --max-luts counts; give one of "
-                    "those, or leave it for `pisigma verilog`"
+                    f"--{name.replace('_', '-')} says which core --max-cells or --max-luts counts; "
+                    "give one of those, or leave it for `pisigma verilog`"
                 )
 
     def _refuse_clashes(self) -> None:

@@ -54,7 +54,8 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
     if model.network.read_features in ([], [0]):
         unit = "cells" if job.settings.max_cells else "LUTs"
         logging.getLogger("pisigma").warning(
-            f"Within {size:,} {unit} the best model gives a constant answer. Try a larger --max-{unit.lower()}."
+            f"Within {size:,} {unit} the best model gives a constant answer. "
+            f"Try a larger --max-{unit.lower()}."
         )
     return model
 

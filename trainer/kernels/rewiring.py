@@ -43,10 +43,10 @@ class Sweep(NamedTuple):
     """The terms of one sweep.
 
     A cell's `price` is a share of the whole loss, to which each row adds the `floor`. Nothing grows past
-    `most` cells or `depth` gates in a row. Effects below `least` times the mean loss are sampled, and a change
-    must win by `inertia` such effects. The first `favoured` signals are tried at every pin, and other bits of
-    the inputs by chance. `restarts` and `births` are the chances that a gate also tries to start afresh, and
-    to have a new gate before one of its pins.
+    `most` cells or `depth` gates in a row. Effects below `least` times the mean loss are sampled, and a
+    change must win by `inertia` such effects. The first `favoured` signals are tried at every pin, and other
+    bits of the inputs by chance. `restarts` and `births` are the chances that a gate also tries to start
+    afresh, and to have a new gate before one of its pins.
     """
 
     price: float
@@ -334,8 +334,8 @@ def sweep(
 ) -> tuple[float, float]:
     """Visit every gate once. It gives the mean loss before that, and the cells after it.
 
-    `offers` are spare gates for others to read, each as its pins and its table. A pin of -1 is the one before.
-    With a negative price, nothing is visited.
+    `offers` are spare gates for others to read, each as its pins and its table. A pin of -1 reads the offer
+    before. With a negative price, nothing is visited.
     """
     pins, random, count, waiting = netlist.pins, scratch.random, structure.counts[GATES], len(netlist.tables)
     for place in range(count):

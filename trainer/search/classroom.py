@@ -24,6 +24,7 @@ from .space import centre_of, paid_for
 _MOST_ROWS = 200_000
 # A teacher has this many weights for each root of the rows times the scores.
 _TEACHER_SIZE = 4
+_SEATS = 3
 
 
 class Classroom:
@@ -50,20 +51,21 @@ class Classroom:
             [self.source] = job.workers.share([job.workers.on_root(larger)])
         self.is_the_whole_truth = rows.are_the_whole_truth
         self.margin = 0 if self.is_the_whole_truth else self._searched.margin()
-        self.hardest_class = int(np.bincount(self.source.labels, self.source.weights).argmax())
+        self.commonest_class = int(np.bincount(self.source.labels, self.source.weights).argmax())
         self.training, self.held = functools.cache(self._training), functools.cache(self._held)
-        self._teachers: dict[int | None, Network] = {}
+        self._teachers: dict[tuple[int | None, int], Network] = {}
 
-    def train_teachers(self, folds: Iterable[int]) -> None:
-        """Every rank calls this. It fits one for each of these folds, and one for all the rows."""
-        tasks = {f"teacher of fold {fold}": fold for fold in (None, *folds) if fold not in self._teachers}
-        found = self.job.remembered(self._fitted_teacher, tasks)
+    def train_teachers(self, folds: Iterable[int | None]) -> None:
+        """Every rank calls this. It fits a network for each of these folds, or for None a committee."""
+        seats = [(fold, seat) for fold in folds for seat in range(_SEATS if fold is None else 1)]
+        tasks = {f"teacher {seat} of fold {fold}": (fold, seat) for fold, seat in seats}
+        found = self.job.remembered(lambda task: self._fitted_teacher(*task), tasks)
         self._teachers |= {tasks[name]: msgpack.decode(own, type=Network) for name, own in found.items()}
 
     def teacher(self, fold: int | None) -> Teacher | None:
         """None if a stop came first."""
-        network = self._teachers.get(fold)
-        return network and Teacher(self.rows.training_set.encoder, network)
+        networks = [network for (own, _), network in self._teachers.items() if own == fold]
+        return Teacher(self.rows.training_set.encoder, networks) if networks else None
 
     def _training(self, fold: int | None) -> Source:
         if fold is None or self.folds[fold].all():
@@ -73,11 +75,11 @@ class Classroom:
     def _held(self, fold: int) -> Source:
         return self._searched.take(self.folds[fold])
 
-    def _fitted_teacher(self, fold: int | None) -> bytes:
+    def _fitted_teacher(self, fold: int | None, seat: int) -> bytes:
         known = self.rows.training_set
         budget = Budget(template=known.template, rows=known.rows)
         size = min(_TEACHER_SIZE * math.sqrt(len(known.searched) * known.template.outputs), paid_for(budget))
         recipe = replace(centre_of(Settings().checked(), budget), size=round(size))
-        rows, rng = self.rows.training(recipe, fold), self.job.stream("teacher", fold is None, fold or 0)
+        rows, rng = self.rows.training(recipe, fold), self.job.stream("teacher", fold or 0, seat)
         found = Candidate(recipe, budget, known.encoder, rows, steps_for(len(rows), size), rng).rounded()
         return msgpack.encode(found.network(known.encoder, known.template.task))

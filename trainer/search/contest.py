@@ -1,4 +1,4 @@
-"""Within a frozen core's budget, two kinds of network compete: layered gates, and narrow sums and products."""
+"""In a frozen core's budget two kinds of network compete: layered gates, and narrow sums and products."""
 
 from msgspec.structs import replace
 

@@ -26,11 +26,12 @@ from .islands import Stage, Trial, evolved
 # That bound falls slowly in a table of more than so many rows.
 _MARGIN_SHARE, _MOST_NOISE, _FEW_ROWS = 0.14, 0.21, 1500
 # Factors on the noise: where a teacher labels the rows, and where the classes have sharp edges.
-_TAUGHT_NOISE, _LESS_NOISE, _SPREAD = 0.6, 0.15, 0.3
-# Another tally, and less noise, must win by this many times the errors' own chance.
-_TALLY_DOUBT, _NOISE_DOUBT = 2, 3
+_TAUGHT_NOISE, _SHARP_NOISE, _SPREAD = 0.5, 0.15, 0.3
+# In units of the errors' own chance, what a move must win by: to another tally, to sharp edges, to a gentler
+# teaching, and to a teacher. That last does better on new rows than it seems to, if it has enough rows.
+_TALLY_DOUBT, _SHARP_DOUBT, _GENTLE_DOUBT, _TEACHER_DOUBTS = 2, 3, 1, (2, -1.5)
 _MOST_MOVES = 3
-_HELD_ROWS, _JUDGED_ROWS = 1500, 8000
+_HELD_ROWS, _JUDGED_ROWS = 4500, 8000
 _SHARPNESSES = 2 ** np.arange(-3, 1.01, 0.25)
 # The nominal seconds, and the bounds on the sweeps, of a recipe's trials and of an island's last annealing.
 _TRIAL_SECONDS, _TRIAL_SWEEPS, _TRIAL_COOLNESS = 1.2, (16, 120), 0.5
@@ -88,29 +89,29 @@ class GateSearch:
         """Of the recipes that a pattern search tried, with the chosen one last. A stop may leave none."""
         settings, each = self.job.settings, self.cells / self.budget.template.classes
         tally = min(self.tallies, key=lambda place: abs(math.log(TALLIES[place].cells / each)))
-        noise = min(_MARGIN_SHARE * self.classroom.margin, _MOST_NOISE * min(_FEW_ROWS / self.budget.rows, 1) ** 0.2)
+        noise = min(
+            _MARGIN_SHARE * self.classroom.margin, _MOST_NOISE * min(_FEW_ROWS / self.budget.rows, 1) ** 0.2
+        )
         # A column's range is about four deviations.
         best = Wiring(tally=tally, noise=_short(noise if settings.jitter is None else settings.jitter / 4))
         self.centre, known = best, {}
         for _ in range(_MOST_MOVES):
-            tallies, noises = self._moves(best)
-            wanted = [best, *tallies, *noises]
+            groups = self._moves(best)
+            wanted = [best, *(recipe for moves in groups for recipe in moves)]
             known |= self._validated([recipe for recipe in wanted if recipe not in known])
             if not all(recipe in known for recipe in wanted):
                 break
-            tallied, noised = (_best_of(known[best], [known[r] for r in own]) for own in (tallies, noises))
+            tallied, noised = (_best_of(best, moves, known) for moves in groups)
             if (moved := replace(noised, tally=tallied.tally)) == best:
                 break
-            # A teacher wins by little, so its win alone is no reason to look further.
-            best, is_settled = moved, moved.taught != best.taught and moved.tally == best.tally
-            if is_settled:
-                break
+            best = moved
         else:
             known |= self._validated([best] * (best not in known))
         return sorted(known.values(), key=lambda verdict: (verdict.recipe == best, -verdict.risk))
 
     def annealed(self, recipe: Wiring | None) -> Annealed:
         job, recipe = self.job, recipe or self.centre
+        self.classroom.train_teachers([None] * recipe.taught)
         members = 1 if self.cells > _LARGE else 2
         sweeps = self._sweeps(_LAST_SECONDS / members, _LAST_SWEEPS, job.settings.depth)
         generations = min(round(_GENERATIONS * job.settings.depth), sweeps)
@@ -145,16 +146,24 @@ class GateSearch:
         stage = Stage(name, "Wiring gates", Snapshot, judge, lambda _: None, None, members, generations)
         return msgpack.decode(evolved(job, stage, finish), type=Annealed)
 
-    def _moves(self, recipe: Wiring) -> tuple[list[Wiring], list[Wiring]]:
-        """The neighbours in the tally, and those in the noise."""
-        tallies = [replace(recipe, tally=place) for place in self.tallies if abs(place - recipe.tally) == 1]
+    def _moves(self, recipe: Wiring) -> tuple[dict[Wiring, float], dict[Wiring, float]]:
+        """The neighbours in the tally and those in the noise, each with its doubt."""
+        # The tally is tried again only if it has moved, since it hardly depends on the noise.
+        places = [place for place in self.tallies if abs(place - recipe.tally) == 1]
+        away = [place for place in places if (place - recipe.tally) * (recipe.tally - self.centre.tally) > 0]
+        tallies = {
+            replace(recipe, tally=at): _TALLY_DOUBT for at in (places if recipe == self.centre else away)
+        }
+        noises: dict[Wiring, float] = {}
         if self.job.settings.jitter is not None or self.classroom.is_the_whole_truth:
-            return tallies, []
-        noises = [replace(recipe, noise=_short(recipe.noise * _LESS_NOISE))]
+            return tallies, noises
+        if recipe.taught:
+            noises[replace(recipe, noise=_short(recipe.noise / 2), spread=recipe.spread / 2)] = _GENTLE_DOUBT
+        elif recipe == self.centre or recipe.noise < self.centre.noise:
+            noises[replace(recipe, noise=_short(recipe.noise * _SHARP_NOISE))] = _SHARP_DOUBT
         if recipe == self.centre:
-            noises += [
-                replace(recipe, noise=_short(recipe.noise * _TAUGHT_NOISE), spread=_SPREAD, taught=True)
-            ]
+            taught = replace(recipe, noise=_short(recipe.noise * _TAUGHT_NOISE), spread=_SPREAD, taught=True)
+            noises[taught] = _TEACHER_DOUBTS[self.budget.rows > _FEW_ROWS]
         return tallies, noises
 
     def _validated(self, recipes: Sequence[Wiring]) -> dict[Wiring, Verdict]:
@@ -197,7 +206,8 @@ class GateSearch:
         logits = scores(clean.inputs) * annealing.voters.nats
         # A little noise on held-out rows counts the near misses too.
         count = padded(min(_JUDGED_ROWS, 30 * len(held)))
-        values, labels = held.drawn(count, self.centre.noise / 3, 0, self.job.stream("held", fold))
+        values, labels = held.drawn(count, 0, rng := self.job.stream("held", fold))
+        held.blur(values, self.centre.noise / 3, rng)
         risk = (clean.error(logits) + float(task.errors(scores(held.inputs(values).T), labels).mean())) / 2
         sharpness, gates = clean.sharpness(logits, _SHARPNESSES), len(network.features) - 1
         return Verdict(
@@ -212,7 +222,7 @@ class GateSearch:
     def _annealing(
         self, recipe: Wiring, rng: np.random.Generator, start: Snapshot | None, coolness: float = 1
     ) -> Annealing:
-        default = self.classroom.hardest_class
+        default = self.classroom.commonest_class
         return Annealing(
             recipe, self._signals(recipe.noise), self.budget, self.cells, default, rng, start, coolness
         )
@@ -231,15 +241,10 @@ class GateSearch:
         return self._pool_on(None, recipe, 3 * MOST_ROWS, self.job.stream("pool", generation))
 
 
-def _best_of(own: Verdict, others: Sequence[Verdict]) -> Wiring:
+def _best_of(recipe: Wiring, moves: dict[Wiring, float], known: dict[Wiring, Verdict]) -> Wiring:
+    own = known[recipe]
     chance = 0.3 * math.sqrt(own.risk * own.rows + 4) / own.rows
-
-    def doubted(verdict: Verdict) -> float:
-        recipe, old = verdict.recipe, own.recipe
-        doubt = _TALLY_DOUBT if recipe.tally != old.tally else _NOISE_DOUBT * (recipe.taught == old.taught)
-        return verdict.risk + chance * doubt * (verdict is not own)
-
-    return min([own, *others], key=doubted).recipe
+    return min([recipe, *moves], key=lambda move: known[move].risk + chance * moves.get(move, 0))
 
 
 def _short(value: float) -> float:

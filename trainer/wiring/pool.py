@@ -14,10 +14,10 @@ _CELLS_AT_ONCE = 1 << 20
 
 
 class Teacher(NamedTuple):
-    """A Pi-Sigma network that labels rows, with its own encoder."""
+    """A committee of Pi-Sigma networks that labels rows, with its own encoder."""
 
     encoder: Encoder
-    network: Network
+    networks: list[Network]
 
 
 class Pool(NamedTuple):
@@ -39,12 +39,15 @@ def pool_of(
     rows: int,
     rng: np.random.Generator,
 ) -> Pool:
-    parts, scores = [], teacher and compiled(teacher.network)
+    parts, scorers = [], [compiled(network) for network in teacher.networks] if teacher else []
     step = min(max(padded(_CELLS_AT_ONCE / len(source.values)), 4096), 32768)
     for start in range(0, rows, step):
-        values, labels = source.drawn(min(step, rows - start), recipe.noise, recipe.spread, rng)
-        if teacher and scores:
-            labels = decide(scores(source.inputs(values, teacher.encoder).T))
+        values, labels = source.drawn(min(step, rows - start), recipe.spread, rng)
+        if teacher:
+            # The noise comes later, since it can take a row further than the teacher has seen.
+            inputs = source.inputs(values, teacher.encoder).T
+            labels = decide(np.sum([scores(inputs) for scores in scorers], axis=0))
+        source.blur(values, recipe.noise, rng)
         labelled = np.packbits(labels == np.arange(classes)[:, None], axis=1, bitorder="little")
         parts.append((signals.columns(source.inputs(values)), labelled.view(np.int64)))
     return Pool(*(np.hstack(own) for own in zip(*parts, strict=True)))

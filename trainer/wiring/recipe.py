@@ -41,8 +41,8 @@ _LONE_NATS = 0.6
 class Wiring(Struct, frozen=True, kw_only=True):
     """The recipe of a gate network. `tally` is a place in `TALLIES`.
 
-    It learns from ever new rows. Each is a training row, plus `noise` times each column's range, plus `spread`
-    times the difference of two rows of its class. If it is `taught`, a Pi-Sigma network labels those rows.
+    It learns from ever new rows. Each is a training row, plus `spread` times the difference of two rows of
+    its class, plus `noise` times each column's range. If it is `taught`, Pi-Sigma networks label those rows.
     """
 
     tally: int

@@ -55,7 +55,7 @@ class Source:
         return dataclasses.replace(self, values=values, labels=self.labels[rows], weights=self.weights[rows])
 
     def inputs(self, values: np.ndarray, other: Encoder | None = None) -> np.ndarray:
-        """[input, row] integers from such values: of the own encoder, or of an `other` on the same columns."""
+        """[input, row] integers from such values: of this encoder, or of an `other` on the same columns."""
         bounds = input_range((other or self.encoder).input_bits)
         if other:
             gains, offsets = np.transpose(
@@ -73,9 +73,7 @@ class Source:
         values = values.clip(bounds[0], bounds[-1])
         return np.floor(values, out=values).astype(np.int16)
 
-    def drawn(
-        self, count: int, noise: float, spread: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def drawn(self, count: int, spread: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """[input, row] values and their labels. Rows come as often as their weights say."""
         marks = (np.arange(count) + rng.random()) * (self._cumulative[-1] / count)
         rows = rng.permutation(self._cumulative.searchsorted(marks).clip(max=len(self) - 1))
@@ -89,6 +87,11 @@ class Source:
                 own = np.flatnonzero((self.columns == column) & (self.ranges == 0))[:, None]
                 swapped = np.flatnonzero(rng.random(count) < spread**2)
                 values[own, swapped] = self.values[own, first[swapped]]
+        return values, labels
+
+    def blur(self, values: np.ndarray, noise: float, rng: np.random.Generator) -> None:
+        """Add the noise to drawn values."""
+        count = values.shape[1]
         if noise:
             normal = np.lib.stride_tricks.sliding_window_view(np.resize(_NORMAL, len(_NORMAL) + count), count)
             starts = rng.choice(len(_NORMAL), len(values), replace=False)
@@ -97,10 +100,9 @@ class Source:
             outer = np.flatnonzero((values[place] - edge) * (end - edge) > 0)
             outer = outer[:: len(outer) // int(count * _OUTER + 1) + 2]
             values[place, outer] += rng.random(len(outer)) * (end - values[place, outer])
-        return values, labels
 
     def margin(self) -> float:
-        """How near, in ranges, rows of different classes come to each other, but for the nearest twentieth."""
+        """How near rows of different classes come, in ranges, but for the nearest twentieth."""
         rng = np.random.default_rng(0)
         rows = rng.permutation(len(self))[:_NEIGHBOURS]
         bounds, labels = input_range(self.encoder.input_bits), self.labels[rows]

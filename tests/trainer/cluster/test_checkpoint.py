@@ -11,6 +11,7 @@ import stored_checkpoint
 from cluster_support import BRIEF, small_rows
 from running import pisigma
 
+from pisigma.hdl.options import CoreOptions
 from pisigma.model import Coded, InputError, Model
 from pisigma.model.area import frozen_estimate
 from pisigma.trainer.cluster.stopping import Stop
@@ -75,7 +76,11 @@ def assert_usable(text, options, folder):
     model, data = Model.load(folder / "model.json"), table()
     assert np.mean(predict(model, data) == data.labels.codes) >= 0.7
     assert model.network.nonzero_weights <= options.get("max_weights", np.inf)
-    assert frozen_estimate(model.network).luts <= options.get("max_luts", np.inf)
+    form = (CoreOptions.trained_for(model) or CoreOptions()).form(model)
+    estimate = frozen_estimate(model.network, form)
+    assert estimate.luts <= options.get("max_luts", np.inf) and estimate.cells <= options.get(
+        "max_cells", np.inf
+    )
 
 
 def read(path):
@@ -118,9 +123,10 @@ def test_a_stop_at_any_moment_resumes_to_the_same_model(options, tmp_path):
         ({}, [LADDER, RECIPES, RECIPES, LEADERS, INTEGERS]),
         ({"max_weights": 8, "interval": 1}, [RECIPES, RECIPES, LEADERS, LEADERS, INTEGERS]),
         ({"max_luts": 40, "orders": 1}, [RECIPES, RECIPES, LEADERS, INTEGERS]),
+        ({"max_cells": 20, "stages": 1}, ["Trying gates", "Wiring gates", "Wiring gates"]),
         ({"method": "gradient", "orders": 2, "population": None, "generations": None}, [RECIPES, LEADERS]),
     ],
-    ids=["default", "weights", "LUTs", "gradient"],
+    ids=["default", "weights", "LUTs", "cells", "gradient"],
 )
 def test_a_stop_in_each_stage_gives_a_usable_model_and_loses_nothing(options, stages, tmp_path):
     options = BRIEF | options

@@ -41,6 +41,7 @@ CASES = [
     BRIEF,
     BRIEF | {"max_weights": 8, "effort": 2, "interval": 1, "regress": True, "orders": 2},
     BRIEF | {"max_luts": 40, "orders": 1, "emigrants": "random"},
+    BRIEF | {"max_cells": 30, "islands": 3},
     RECIPES | {"islands": 3, "topology": "random", "migrants": 2, "emigrants": "random", "replace": "random"},
     FIXED | {"islands": 1},
     FIXED | {"islands": 2, "master_worker": True, "links": 3},

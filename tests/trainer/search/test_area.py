@@ -10,7 +10,8 @@ import pytest
 from running import PISIGMA, pisigma, pisigma_json, plain_model, random_network, write_table
 from sklearn.datasets import load_wine
 
-from pisigma.hdl import FlashableCore, FrozenCore
+from pisigma.hdl import FlashableCore
+from pisigma.hdl.assembly import Assembly
 from pisigma.hdl.lib.synthesis import cell_models, synthesise
 from pisigma.hdl.lib.verilog import to_verilog
 from pisigma.hdl.options import CoreOptions
@@ -25,7 +26,7 @@ BRIEF_FLAGS = "--epochs=50", "--islands=1", "--population=4"
 
 
 def frozen(model):
-    return synthesise(to_verilog(FrozenCore(model.network)), dsp=True)
+    return synthesise(Assembly(model, CoreOptions.trained_for(model)).verilog, dsp=True)
 
 
 def ring(rows, seed):
