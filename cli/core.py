@@ -16,6 +16,15 @@ if TYPE_CHECKING:
 def checked_core(**fields: Any) -> "CoreOptions":
     from ..hdl.options import CoreOptions
 
+    # In `run`, a budget of cells or LUTs is for the frozen core.
+    context = click.get_current_context(silent=True)
+    for budget in "max_cells", "max_luts":
+        if context and context.params.get(budget):
+            if fields["lanes"] > 1 or fields["bus"] != "plain" or fields["learn"]:
+                raise InputError(
+                    f"{spelled(budget)} trains for the frozen core, which takes no --lanes, --bus or --learn"
+                )
+            fields["frozen"] = True
     if fields["frozen"] and not fields["dsp"]:
         raise InputError("a frozen core never uses DSP blocks; leave out --no-dsp")
     return CoreOptions(**fields)
@@ -55,6 +64,12 @@ core_options = option_group(
 def spelled(name: str) -> str:
     """The option that sets this field of `CoreOptions`."""
     return f"--no-{name}" if name in ("dsp", "scores") else f"--{name.replace('_', '-')}"
+
+
+def frozen_options_text(core: "CoreOptions") -> str:
+    """The options that shape a frozen core, as they are typed."""
+    stages = "" if core.stages is None else f" --stages {core.stages}"
+    return f"--frozen{' --raw-inputs' * core.raw_inputs}{' --no-scores' * (not core.scores)}{stages}"
 
 
 def contradicted(written: "CoreOptions", given: Mapping[str, Any]) -> str | None:

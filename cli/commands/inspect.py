@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..console import json_option, show
+from ..core import frozen_options_text, scores_option, stages_option
 from ..options import dsp_option, lanes_option
 
 if TYPE_CHECKING:
@@ -16,11 +17,26 @@ if TYPE_CHECKING:
 @click.argument("model_file", metavar="MODEL")
 @lanes_option
 @dsp_option
-@click.option("--frozen", is_flag=True, help="Put the frozen core at the top of --json, as --max-luts does.")
-@click.option("--raw-inputs", is_flag=True, help="Include the flashable core's scaling of integer columns.")
+@click.option(
+    "--frozen", is_flag=True, help="Put the frozen core at the top of --json, as a budget for it does."
+)
+@click.option("--raw-inputs", is_flag=True, help="Include the scaling of integer columns.")
+@scores_option
+@stages_option
 @json_option
-def command(model_file: str, lanes: int, dsp: bool, raw_inputs: bool, frozen: bool, as_json: bool) -> None:
+def command(
+    model_file: str,
+    lanes: int,
+    dsp: bool,
+    raw_inputs: bool,
+    frozen: bool,
+    scores: bool,
+    stages: int | None,
+    as_json: bool,
+) -> None:
     """Describe MODEL, and estimate the size and speed of both cores on an iCE40, with no synthesis.
+
+    Unless options ask for another, the frozen core is the one that MODEL was trained for.
 
     \b
     Example:
@@ -36,9 +52,13 @@ def command(model_file: str, lanes: int, dsp: bool, raw_inputs: bool, frozen: bo
     model = Model.load(model_file)
     network, classes = model.network, list(model.target.classes)
     layout = CoreOptions(lanes=lanes, dsp=dsp, raw_inputs=raw_inputs).layout(model)
-    cores = {"flashable": flashable_estimate(layout), "frozen": frozen_estimate(network)}
-    trained_frozen = "max_luts" in model.history.settings and lanes == 1 and dsp and not raw_inputs
-    core = "frozen" if frozen or trained_frozen else "flashable"
+    asked = CoreOptions(frozen=True, raw_inputs=raw_inputs, scores=scores, stages=stages)
+    frozen = frozen or not scores or stages is not None
+    if trained := CoreOptions.trained_for(model):
+        asked = trained if asked == CoreOptions(frozen=True) else asked
+        frozen = frozen or (lanes == 1 and dsp and trained.raw_inputs >= raw_inputs)
+    cores = {"flashable": flashable_estimate(layout), "frozen": frozen_estimate(network, asked.form(model))}
+    core = "frozen" if frozen else "flashable"
     result = {
         "task": "classify" if model.task.classifies else "regress",
         "label": model.target.name,
@@ -68,7 +88,7 @@ def command(model_file: str, lanes: int, dsp: bool, raw_inputs: bool, frozen: bo
         ("Weights", weights_text(network)),
         ("Flashable", _described(cores["flashable"]) + options),
         ("Capacity", layout.capacity_text),
-        ("Frozen", _described(cores["frozen"]) + " (without the scaling)" * raw_inputs),
+        ("Frozen", f"{_described(cores['frozen'])} ({frozen_options_text(asked)})"),
     ]
     show(result, summary, as_json)
 
@@ -76,8 +96,9 @@ def command(model_file: str, lanes: int, dsp: bool, raw_inputs: bool, frozen: bo
 def _described(estimate: "Estimate") -> str:
     from ...support.wording import counted
 
+    cells = "" if estimate.cells is None else f"{counted(estimate.cells, 'logic cell')}, "
     return (
-        f"about {counted(estimate.luts, 'LUT4')}, {counted(estimate.dsps, 'DSP block')} and "
+        f"about {cells}{counted(estimate.luts, 'LUT4')}, {counted(estimate.dsps, 'DSP block')} and "
         f"{counted(estimate.rams, 'block RAM')}; {counted(estimate.cycles_per_row, 'cycle')} a row, "
         f"latency {estimate.latency:,}"
     )

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..console import json_option, show
-from ..core import core_options
+from ..console import json_option, say, show
+from ..core import core_options, frozen_options_text
 
 if TYPE_CHECKING:
     from ...hdl.options import CoreOptions
@@ -24,6 +24,7 @@ def command(model_path: Path, out: Path, core: "CoreOptions", as_json: bool) -> 
     Examples:
       pisigma verilog model.json --out rtl --lanes 4 --bus axi-lite
       pisigma verilog model.json --out rtl --frozen --name classifier
+      pisigma verilog model.json --out rtl --frozen --raw-inputs --no-scores --stages 0
     """
     from ...hdl.assembly import Assembly
     from ...hdl.export.core_files import check_core_files, write_core
@@ -33,6 +34,9 @@ def command(model_path: Path, out: Path, core: "CoreOptions", as_json: bool) -> 
     check_core_files(out, core, [model_path])
     assembly = Assembly(model, core)
     files = {kind: str(path) for kind, path in write_core(assembly, out)._asdict().items()}
+    if core.frozen and (trained := core.trained_for(model)):
+        if (wanted := frozen_options_text(trained)) != frozen_options_text(core):
+            say(f"The model was trained for {wanted}, so its budget may not hold for this core.")
     layout = assembly.flashable.layout if assembly.flashable else None
     result = {
         "cycles_per_row": assembly.core.cycles_per_row,

@@ -10,7 +10,7 @@ from ...model.area import Estimate, frozen_estimate
 from ...sim.verify import Verdict
 from ...support.wording import counted
 
-_USUAL = CoreOptions(), CoreOptions(dsp=False), CoreOptions(lanes=4), CoreOptions(frozen=True)
+_USUAL = CoreOptions(), CoreOptions(dsp=False), CoreOptions(lanes=4)
 
 
 class CoreCost(NamedTuple):
@@ -25,10 +25,13 @@ class CoreCost(NamedTuple):
 def cores(model: Model, written: CoreOptions | None, verdict: Verdict | None) -> list[CoreCost]:
     """The core that was written, with the timing that was simulated, and then the usual others."""
     found: dict[str, CoreCost] = {}
-    for options in [written, *_USUAL] if written else _USUAL:
+    usual = [*_USUAL, CoreOptions.trained_for(model) or CoreOptions(frozen=True)]
+    for options in [written, *usual] if written else usual:
         if (name := _name(options)) not in found:
             layout = None if options.frozen else options.layout(model)
-            estimate = flashable_estimate(layout) if layout else frozen_estimate(model.network)
+            estimate = (
+                flashable_estimate(layout) if layout else frozen_estimate(model.network, options.form(model))
+            )
             if verdict and not found:
                 estimate = replace(estimate, cycles_per_row=verdict.cycles_per_row, latency=verdict.latency)
             found[name] = CoreCost(name, options.frozen, estimate, layout.capacity_text if layout else None)

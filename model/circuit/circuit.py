@@ -78,12 +78,7 @@ class Circuit:
             bare = FALSE
             if isinstance(cell, Chain):
                 bare = cell.carry_out
-                # A carry between two zeros is not matched with its LUT.
-                lone = sum(
-                    bool(s) and not (a or b)
-                    for a, b, s in zip(cell.left, cell.right, cell.sums[:-1], strict=False)
-                )
-                count += len(cell.sums) + bool(bare) + 2 * lone
+                count += len(cell.sums) + bool(bare)
             else:
                 count += 1
             for bit in cell.outputs:
@@ -95,7 +90,12 @@ class Circuit:
     def doubtful_cells(self) -> int:
         """How many more cells packing may take, as it depends on pins and orders that synthesis picks."""
         chains = [(cell, stage) for cell, stage in self.staged if isinstance(cell, Chain)]
-        pairs = Counter((a, b, stage) for c, stage in chains for a, b in zip(c.left, c.right, strict=True))
+        pairs = Counter(
+            (a, b, stage)
+            for chain, stage in chains
+            for a, b, total in zip(chain.left, chain.right, chain.sums, strict=True)
+            if total
+        )
         firsts = {(chain.left[0], chain.right[0], stage) for chain, stage in chains}
         lefts = {a for a, _, _ in firsts}
         rivals = {
@@ -110,8 +110,7 @@ class Circuit:
         for chain, stage in chains:
             # nextpnr finds a chain's first LUT by its two operands, and fails if another LUT has them too.
             first = chain.left[0], chain.right[0], stage
-            if first[0] != first[1]:
-                count += 2 if pairs[first] > 1 else first in rivals and bool(chain.sums[0])
+            count += 2 if pairs[first] > bool(chain.sums[0]) else first in rivals and bool(chain.sums[0])
             # A tile has inputs for eight full LUTs, and none to spare for an enable that is not global.
             if chain.enable != TRUE and any(max(self.read_in[bit]) > stage for bit in chain.outputs):
                 count += 2 * (len(chain.sums) // _TILE_CELLS)

@@ -102,6 +102,15 @@ class Graph:
 
         The carry out comes last, if it `carries`. The lowest `unread` sums are expected to go unused.
         """
+        if twins := [at for at, (a, b) in enumerate(zip(left, right, strict=True)) if a == b]:
+            # Equal operands are their own carry, so no chain need pass them. nextpnr may not route one that does.
+            at, end = twins[0], twins[0] + 1
+            *lower, carry = self.add(left[:at], right[:at], carry, enable=enable, unread=unread)
+            total, carry = self._full_adder(left[at], right[at], carry, enable)
+            upper = self.add(
+                left[end:], right[end:], carry, enable=enable, unread=unread - end, carries=carries
+            )
+            return [*lower, total, *upper]
         sums, first = [], 0
         while first < len(left) and (left[first] > TRUE) + (right[first] > TRUE) + (carry > TRUE) < 2:
             total, carry = self._full_adder(left[first], right[first], carry, enable)
@@ -135,8 +144,8 @@ class Graph:
             return False
         if self.saves_luts:
             return ripples > 0
-        # A carry in takes no cell where the chain is joined to another.
-        return len(left) + carries < sums + ripples or ripples > _LONGEST_RIPPLE
+        # A carry takes a cell to enter a chain, and one to leave it.
+        return (carry > TRUE) + len(left) + carries < sums + ripples or ripples > _LONGEST_RIPPLE
 
     def _chain(
         self, left: Sequence[int], right: Sequence[int], carry: int, enable: int, carries: bool

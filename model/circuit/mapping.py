@@ -11,8 +11,7 @@ from .cells import FALSE, TRUE, Cell, Chain, Lut
 from .graph import Graph
 from .truth import ALWAYS, INPUT_TABLES, LUT_INPUTS, composed, essential
 
-# Timing analysis follows a carry through all the adders of a joined chain, though no signal does.
-_MOST_JOINED_PLACES = 16
+# Synthesis makes LUTs of an adder with fewer places.
 _SHORTEST_CHAIN = 3
 
 
@@ -20,8 +19,7 @@ def mapped(graph: Graph, results: Sequence[int]) -> list[Cell]:
     """The cells that give the `results`, each after those that it reads. This uses up the graph."""
     cells = _live(_merged(_live(graph.cells, results), results), results)
     cells = _in_polarity(cells, results, set(graph.ports))
-    cells = [_fed(cell) if isinstance(cell, Chain) else cell for cell in cells]
-    return cells if graph.saves_luts else _joined(cells)
+    return [_fed(cell) if isinstance(cell, Chain) else cell for cell in cells]
 
 
 def _live(cells: Sequence[Cell], results: Sequence[int]) -> list[Cell]:
@@ -115,48 +113,16 @@ def _in_polarity(cells: list[Cell], results: Sequence[int], ports: set[int]) -> 
 
 
 def _fed(chain: Chain) -> Chain:
-    """With a constant carry in. Any other enters through a place that adds it to itself."""
-    count = max(chain.carry > TRUE, _SHORTEST_CHAIN - len(chain.sums) - bool(chain.carry_out))
-    if not count:
-        return chain
-    feed = (chain.carry,) * count
-    return replace(
-        chain,
-        left=feed + chain.left,
-        right=feed + chain.right,
-        carry=FALSE,
-        sums=(FALSE,) * count + chain.sums,
-    )
+    """With a constant carry in. Any other enters through a place of its own, which adds one to it.
 
-
-def _joined(cells: list[Cell]) -> list[Cell]:
-    """With short chains end to end, so that the cell that gives one's carry out takes the next one's in.
-
-    Those that are joined have equally many chains before them, so none of them depends on another.
+    A place that added it to itself could also end the chain before. But nextpnr's router can loop for ever on
+    a net that is both of a carry's operands.
     """
-    levels: dict[int, tuple[int, int]] = {}
-    ranked: list[tuple[tuple[int, int], Cell]] = []
-    for cell in cells:
-        chains, luts = max([levels.get(bit, (0, 0)) for bit in cell.inputs], default=(0, 0))
-        rank = (chains + 1, 0) if isinstance(cell, Chain) else (chains, luts + 1)
-        for bit in cell.outputs:
-            levels[bit] = rank
-        ranked.append((rank, cell))
-    made: list[Cell] = []
-    level, ends = 0, []
-    for (chains, _), cell in sorted(ranked, key=lambda pair: pair[0]):
-        if chains != level:
-            level, ends = chains, []
-        if isinstance(cell, Chain) and cell.enable == TRUE:
-            room = _MOST_JOINED_PLACES - len(cell.sums) + 1
-            is_fed = cell.left[0] == cell.right[0] and not cell.sums[0]
-            if is_fed and (end := next((end for end in ends[-4:] if len(end.sums) <= room), None)):
-                end.left, end.right = end.left[:-1] + cell.left, end.right[:-1] + cell.right
-                end.sums += cell.sums[1:]
-                if cell.left[-1] or cell.right[-1]:
-                    ends.remove(end)
-                continue
-            if not (cell.left[-1] or cell.right[-1]):
-                ends.append(cell)
-        made.append(cell)
-    return made
+    left, right, carry = chain.left, chain.right, chain.carry
+    if carry > TRUE:
+        left, right, carry = (carry, *left), (FALSE, *right), TRUE
+    # Places of a one and a zero pass the carry on.
+    padding = max(_SHORTEST_CHAIN - len(left) - bool(chain.carry_out), 0)
+    left, right = (TRUE,) * padding + left, (FALSE,) * padding + right
+    sums = (FALSE,) * (len(left) - len(chain.sums)) + chain.sums
+    return replace(chain, left=left, right=right, carry=carry, sums=sums)
