@@ -2,7 +2,8 @@
 
 Each bit of each addend goes into the column of its place value, complemented if its weight is negative.
 Full adders then reduce each column to one bit, so there is no sign extension and no subtractor. A full adder
-removes one bit for one cell of a carry chain. Each chain takes a further cell, so there are as few as can be.
+removes one bit for one cell of a carry chain. A chain's ends take cells too, so chains are as few as can be, and
+LUTs do the work of short ones.
 """
 
 from collections import Counter
@@ -16,6 +17,11 @@ from .graph import Graph
 
 # A word and the constant that it is multiplied by.
 Addend = tuple[Word, int]
+
+# From this many full adders on, a chain and its two ends take fewer cells than LUTs do.
+_LONG_CHAIN = 4
+# The pairs among four bits, less the first bit if their count is even.
+_OTHER_CARRY = sum((case.bit_count() // 2 - (case & ~case.bit_count() & 1)) << case for case in range(16))
 
 
 def signed_digits(value: int) -> list[int]:
@@ -93,6 +99,17 @@ def low_bits(
     return _Heap(graph, columns, unread).reduced()
 
 
+def _five_bits_added(graph: Graph, bits: Sequence[int]) -> list[int]:
+    """The sum bit and two carries, as from two full adders. The LUTs that read the last bit have room left."""
+    *four, last = bits
+    is_odd = graph.fold(xor, four, FALSE)
+    return [
+        graph.gate(xor, is_odd, last),
+        graph.select(is_odd, last, four[0]),
+        graph.table(_OTHER_CARRY, four),
+    ]
+
+
 class _Heap:
     """Columns of bits, and how many full adders each still needs. The top column needs only its parity."""
 
@@ -112,6 +129,8 @@ class _Heap:
         def in_polarity(flip: int) -> Callable[[int], bool]:
             return lambda bit: bit > TRUE and not graph.needs_inverter(bit ^ flip)
 
+        if not graph.saves_luts:
+            self._count_in_luts()
         while any(self.adders):
             made = []
             if max(self.adders) > 1:
@@ -121,6 +140,32 @@ class _Heap:
                 for place, bit in enumerate(outputs, first):
                     columns[place].append(bit)
         return [*(column[0] for column in columns[:-1]), graph.fold(xor, columns[-1], FALSE)]
+
+    def _count_in_luts(self) -> None:
+        """Do the work of the adders that no long chain could hold, two at a time."""
+        graph, adders = self.graph, self.adders
+        runs = [min(adders[at : at + _LONG_CHAIN]) for at in range(len(adders))]
+        for place, column in enumerate(self.columns[:-1]):
+            chained = max(runs[max(place + 1 - _LONG_CHAIN, 0) : place + 1])
+            # A sum that is only two bits' parity fits into the LUTs that read it, if it is their last input.
+            parity: list[int] = []
+            while adders[place] > chained:
+                count = 2 if adders[place] > chained + 1 else 1
+                wanted = 2 * count + 1 - len(parity)
+                bits = sorted((bit for bit in column if bit > TRUE), key=graph.depth)[:wanted]
+                if len(bits) < wanted or not (count == 2 or parity):
+                    break
+                for bit in bits:
+                    column.remove(bit)
+                if count == 2:
+                    total, *carries = _five_bits_added(graph, [*bits, *parity])
+                else:
+                    total, *carries = graph.add(bits[:1], bits[1:], parity[0])
+                adders[place] -= count
+                self.columns[place + 1] += carries
+                column += [total] * len(parity)
+                parity = [] if parity else [total]
+            column += parity
 
     def _chains(
         self, suits: Callable[[int], bool] | None, fewest: bool = True

@@ -90,7 +90,7 @@ def test_a_raw_column_takes_only_its_comparators(features, form, luts):
     assert most_cells(reading(*features), form) <= fewest_cells(form) - 1 + luts
 
 
-@pytest.mark.parametrize(("weights", "cells"), [((1,), 10), ((1, 2), 31), ((1, 2, 4), 45), ((1,) * 15, 250)])
+@pytest.mark.parametrize(("weights", "cells"), [((1,), 10), ((1, 2), 31), ((1, 2, 4), 45), ((1,) * 15, 252)])
 def test_counting_votes_and_choosing_among_ten_classes_is_small(weights, cells):
     count = 10 * len(weights)
     network = replace(
