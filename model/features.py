@@ -150,6 +150,11 @@ class Gate(_Tagged, frozen=True, tag="gate"):
     def wires(self) -> tuple[int, ...]:
         return tuple(bit.feature for bit in self.bits if isinstance(bit, Wire))
 
+    def full_table(self, ignored: Sequence[int] = ()) -> int:
+        """The table over four bits, in which those that it lacks or that are `ignored` count as zero."""
+        read = sum(1 << place for place in range(len(self.bits)) if place not in ignored)
+        return sum((self.table >> (case & read) & 1) << case for case in range(1 << MAX_GATE_BITS))
+
     @property
     def conjunctions(self) -> list[tuple[Condition, ...]]:
         """The gate holds where all conditions of one of these do. No two of them ever hold at once."""
@@ -166,10 +171,16 @@ class Gate(_Tagged, frozen=True, tag="gate"):
         return " or ".join(f"({name})" if len(names) > 1 else name or "always" for name in names) or "never"
 
     def values(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> np.ndarray:
-        places = sum(
-            (bit.values(inputs, arithmetic, earlier) > 0) << place for place, bit in enumerate(self.bits)
-        )
-        return (self.table >> np.asarray(places) & 1).astype(np.int16) * np.int16(arithmetic.one)
+        holds = np.uint16(self.table) >> self.cases(inputs, arithmetic, earlier) & 1
+        return holds.view(np.int16) * np.int16(arithmetic.one)
+
+    def cases(self, inputs: np.ndarray, arithmetic: Arithmetic, earlier: np.ndarray) -> np.ndarray:
+        """The number that its bits form in each row. Bytes keep that quick."""
+        cases = np.zeros(len(inputs), np.uint8)
+        for bit in reversed(self.bits):
+            cases += cases
+            cases += (bit.values(inputs, arithmetic, earlier) > 0).view(np.uint8)
+        return cases.astype(np.uint16)
 
 
 _Path = tuple[tuple[int, bool], ...]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...model.area import Estimate
 from ...model.arithmetic import DSP_BITS
+from ...model.features import MAX_GATE_BITS
 from ...model.program import Capacity
 from .layout import RAM_BITS, RAM_WIDTHS, CoreLayout, memory_width
 
@@ -28,10 +29,13 @@ class Parts(NamedTuple):
 
 # A least-squares fit to the synthesis of random networks: `python benchmarks/area_estimates.py --fit`.
 _LUTS_EACH = Parts(2.39, 2.4, 4.37, 1.28, 1.54, 9.99, 1.45, 0.18, 5.67, 0.88)
+# What that fit leaves over in the cores of trained layered networks.
+_LAYER_LUTS = 17
 
 
 def flashable_estimate(layout: CoreLayout) -> Estimate:
     luts = sum(count * each for count, each in zip(parts_of(layout), _LUTS_EACH, strict=True))
+    luts += _LAYER_LUTS * layout.capacity.layers
     dsps = sum(_dsps(*widths) for widths in _multipliers(layout)) * layout.schedule.dsp
     rams = sum(rams for rams, _ in _memories(layout))
     return Estimate(round(luts), dsps, rams, layout.cycles_per_row, layout.latency)
@@ -73,7 +77,7 @@ def _dsps(a: int, b: int) -> int:
 
 
 def _memories(layout: CoreLayout) -> list[tuple[int, int]]:
-    """Two banks of records and of each lane's steps, and two rows of each lane's operands."""
+    """Two banks of records and of each lane's steps, two rows of each lane's operands, and gates' bits."""
     capacity, image = layout.capacity, layout.image
     lane = (
         _memory(capacity, 2 * image.depth, sum(image.step_fields.values())),
@@ -82,6 +86,7 @@ def _memories(layout: CoreLayout) -> list[tuple[int, int]]:
     return [
         *(_memory(capacity, 2 * capacity.operands, bits) for bits in image.record_parts),
         *lane * image.lanes,
+        *[_memory(capacity, capacity.operands, 1)] * (MAX_GATE_BITS * capacity.layers),
     ]
 
 
