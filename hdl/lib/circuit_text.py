@@ -134,16 +134,17 @@ class _Body:
 
     def _chain(self, name: str, chain: Chain, stage: int) -> None:
         count, is_switched = len(chain.sums), chain.enable != TRUE
-        self._read(name, [*chain.left, *chain.right, *[chain.enable] * is_switched], stage)
+        self._read(name, [*chain.left, *chain.right, *[chain.enable, chain.carry] * is_switched], stage)
         left, right = f"{name}_in[{count - 1}:0]", f"{name}_in[{2 * count - 1}:{count}]"
         top = count - 1 + bool(chain.carry_out)
         value = f"{left} + {right}"
-        if chain.carry:
+        if is_switched:
+            # If synthesis saw that the carry is constant, the first LUT would lose its place beside it.
+            value = f"{name}_in[{2 * count}] ? {value} + {name}_in[{2 * count + 1}] : {left}"
+        elif chain.carry:
             # A further place of two ones brings the carry in. Synthesis folds it away.
             self.lines.append(f"  wire [{top + 1}:0] {name}_fed = {{{left}, 1'b1}} + {{{right}, 1'b1}};")
             value = f"{name}_fed[{top + 1}:1]"
-        if is_switched:
-            value = f"{name}_in[{2 * count}] ? {value} : {left}"
         if flips := sum((bit & 1) << place for place, bit in enumerate(chain.sums)):
             value = f"({value}) ^ {top + 1}'h{flips:x}"
         self.lines.append(f"  wire [{top}:0] {name};\n  assign {name} = {value};")

@@ -85,11 +85,11 @@ class Chain:
 
     @property
     def inputs(self) -> tuple[int, ...]:
-        return tuple(bit for bit in (*self.left, *self.right, self.carry, self.enable) if bit > TRUE)
+        return tuple([bit for bit in (*self.left, *self.right, self.carry, self.enable) if bit > TRUE])
 
     @property
     def outputs(self) -> tuple[int, ...]:
-        return tuple(bit for bit in (*self.sums, self.carry_out) if bit)
+        return tuple(filter(None, (*self.sums, self.carry_out)))
 
 
 Cell = Lut | Chain

@@ -7,7 +7,7 @@ from functools import cached_property
 from .cells import FALSE, TRUE, Cell, Chain, Lut, Word
 from .form import FrozenForm
 from .pipeline import cell_stages
-from .timing import DEFAULT_PERIOD, balanced_period, fewest_stages
+from .timing import DEFAULT_PERIOD, balanced_period, stages_after
 
 # nextpnr always makes one cell to drive zeros, and one for ones.
 _CONSTANT_CELLS = 2
@@ -43,14 +43,22 @@ class Circuit:
 
     @cached_property
     def stages(self) -> int:
-        return fewest_stages(self.cells) if self.form.stages is None else self.form.stages
+        return max(self._timing[1], default=0) + 1 if self.form.stages is None else self.form.stages
 
     @cached_property
     def staged(self) -> list[tuple[Cell, int]]:
         """Each cell and its stage."""
-        is_asked = (self.form.stages or 0) > 1
-        period = balanced_period(self.cells, self.stages) if is_asked else DEFAULT_PERIOD
-        return list(zip(self.cells, cell_stages(self.cells, self.results, self.stages, period), strict=True))
+        if self.stages < 2:
+            return [(cell, 0) for cell in self.cells]
+        return list(
+            zip(self.cells, cell_stages(self.cells, self.results, self.stages, *self._timing), strict=True)
+        )
+
+    @cached_property
+    def _timing(self) -> tuple[int, list[int]]:
+        """The period, and the fewest stages that must follow each cell's."""
+        period = balanced_period(self.cells, self.form.stages) if self.form.stages else DEFAULT_PERIOD
+        return period, stages_after(self.cells, period)
 
     @cached_property
     def read_in(self) -> dict[int, set[int]]:

@@ -9,29 +9,32 @@ from collections.abc import Sequence
 import numpy as np
 
 from .cells import TRUE, Cell, Chain
-from .timing import arrivals, stages_after
+from .timing import arrivals
 
 _BEFORE, _AFTER = 0, 1
 _UNCUT = 1 << 24
 
 
-def cell_stages(cells: Sequence[Cell], results: Sequence[int], stages: int, period: int) -> list[int]:
-    """Each cell's stage, from 0. The `period` must be one that so many `stages` can reach."""
-    if stages < 2 or not cells:
-        return [0] * len(cells)
+def cell_stages(
+    cells: Sequence[Cell], results: Sequence[int], stages: int, period: int, after: Sequence[int]
+) -> list[int]:
+    """Each cell's stage, from 0. At this `period`, at least so many stages must come `after` each cell's."""
+    if not cells:
+        return []
     nets, inputs = _Nets(cells, results), [cell.inputs for cell in cells]
-    last = stages - 1 - np.array(stages_after(cells, period))
+    outputs = [cell.outputs for cell in cells]
+    last = stages - 1 - np.array(after)
     chosen = np.full(len(cells), stages - 1)
     for stage in range(stages - 1):
         times: dict[int, int] = {}
-        unready = {bit for at in np.flatnonzero(chosen >= stage).tolist() for bit in cells[at].outputs}
+        unready = {bit for at in np.flatnonzero(chosen >= stage).tolist() for bit in outputs[at]}
         free, due = np.zeros(len(cells), bool), (last == stage) & (chosen >= stage)
         for at in np.flatnonzero(chosen >= stage).tolist():
             if unready.isdisjoint(inputs[at]):
-                ready = arrivals(cells[at], times, 0)
+                ready = arrivals(cells[at], times)
                 if due[at] or max(ready) <= period:
-                    times.update(zip(cells[at].outputs, ready, strict=True))
-                    unready.difference_update(cells[at].outputs)
+                    times.update(zip(outputs[at], ready, strict=True))
+                    unready.difference_update(outputs[at])
                     free[at] = not due[at]
         chosen[due | nets.cheapest(chosen < stage, due, free)] = stage
     return chosen.tolist()

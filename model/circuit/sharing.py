@@ -90,10 +90,14 @@ class _Subexpressions:
         self._grown.clear()
 
     def _holds(self, pair: _Pair, row: int, scale: int) -> bool:
-        return all((index, digit * scale) in self.digits[row] for index, digit in pair)
+        ((first, a), (second, b)), digits = pair, self.digits[row]
+        return (first, a * scale) in digits and (second, b * scale) in digits
 
     def _saving(self, pair: _Pair, uses: int) -> int:
-        a, b = (self._places[index] * abs(digit) for index, digit in pair)
+        if uses < 2:
+            return 0
+        (first, a), (second, b) = pair
+        a, b = self._places[first] * abs(a), self._places[second] * abs(b)
         overlap = a & b
         adders = (a | b).bit_length() - (overlap & -overlap).bit_length() + 1
         return uses * (overlap.bit_count() - 1) - adders

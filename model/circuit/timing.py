@@ -7,39 +7,21 @@ from .cells import TRUE, Cell, Chain, Lut
 # What is left of a cycle at 90 MHz after a register's own delay, less an allowance for a poor placement.
 DEFAULT_PERIOD = 9800
 _ROUTE = 1000
-LUT_TIME = _ROUTE + 400
+_LUT_TIME = _ROUTE + 400
 _INTO_CARRY, _ALONG_CARRY, _OUT_OF_CARRY = _ROUTE + 260, 150, 320
 
 
-def arrivals(cell: Cell, times: dict[int, int], start: int) -> list[int]:
-    """When each output is ready, in a stage that begins at `start`, if inputs are ready at these `times`."""
+def arrivals(cell: Cell, times: dict[int, int]) -> list[int]:
+    """When each output is ready, if the inputs that are not registers are ready at these `times`."""
     if isinstance(cell, Lut):
-        return [max(start, start, *[times.get(bit, 0) for bit in cell.inputs]) + LUT_TIME]
-    carry, ready, enabled = start, [], max(times.get(cell.enable, 0), start)
+        return [max([times.get(bit, 0) for bit in cell.inputs], default=0) + _LUT_TIME]
+    carry, ready, enabled = 0, [], times.get(cell.enable, 0)
     for a, b, total in zip(cell.left, cell.right, cell.sums, strict=True):
-        operands = max(times.get(a, 0), times.get(b, 0), start)
+        operands = max(times.get(a, 0), times.get(b, 0))
         if total:
-            ready.append(max(carry + _OUT_OF_CARRY, operands + LUT_TIME, enabled + LUT_TIME))
+            ready.append(max(carry + _OUT_OF_CARRY, operands + _LUT_TIME, enabled + _LUT_TIME))
         carry = max(carry + _ALONG_CARRY, operands + _INTO_CARRY)
     return ready + [carry + _OUT_OF_CARRY] * bool(cell.carry_out)
-
-
-def earliest_stages(cells: Sequence[Cell], period: int) -> list[int]:
-    """The first stage that each cell can be in. One that takes longer than the `period` has a whole stage."""
-    times: dict[int, int] = {}
-    stages = []
-    for cell in cells:
-        stage = max(max([times.get(bit, 0) for bit in cell.inputs], default=0) - 1, 0) // period
-        ready = arrivals(cell, times, stage * period)
-        if max(ready) > (stage + 1) * period and any(
-            times.get(bit, 0) > stage * period for bit in cell.inputs
-        ):
-            stage += 1
-            ready = arrivals(cell, times, stage * period)
-        for bit, time in zip(cell.outputs, ready, strict=True):
-            times[bit] = min(time, (stage + 1) * period)
-        stages.append(stage)
-    return stages
 
 
 def stages_after(cells: Sequence[Cell], period: int) -> list[int]:
@@ -62,28 +44,28 @@ def stages_after(cells: Sequence[Cell], period: int) -> list[int]:
 def _departures(cell: Cell, times: dict[int, int], start: int) -> list[tuple[int, int]]:
     """As `arrivals`, but backwards: each input, and how long before the end it is needed."""
     if not isinstance(cell, Chain):
-        time = max(times.get(cell.output, 0), start) + LUT_TIME
+        time = max(times.get(cell.output, 0), start) + _LUT_TIME
         return [(bit, time) for bit in cell.inputs]
     needed = []
-    carry = max(times.get(cell.carry_out, 0), start) + _OUT_OF_CARRY if cell.carry_out else -LUT_TIME
+    carry = max(times.get(cell.carry_out, 0), start) + _OUT_OF_CARRY if cell.carry_out else -_LUT_TIME
     for a, b, total in zip(cell.left[::-1], cell.right[::-1], cell.sums[::-1], strict=True):
-        after = max(times.get(total, 0), start) if total else -LUT_TIME
-        time = max(carry + _INTO_CARRY, after + LUT_TIME)
-        needed += [(a, time), (b, time), (cell.enable, after + LUT_TIME)]
+        after = max(times.get(total, 0), start) if total else -_LUT_TIME
+        time = max(carry + _INTO_CARRY, after + _LUT_TIME)
+        needed += [(a, time), (b, time), (cell.enable, after + _LUT_TIME)]
         carry = max(carry + _ALONG_CARRY, after + _OUT_OF_CARRY)
     return [pair for pair in needed if pair[0] > TRUE]
 
 
-def fewest_stages(cells: Sequence[Cell], period: int = DEFAULT_PERIOD) -> int:
+def _fewest_stages(cells: Sequence[Cell], period: int) -> int:
     return max(stages_after(cells, period), default=0) + 1
 
 
 def balanced_period(cells: Sequence[Cell], stages: int) -> int:
     """A period that so many stages can reach, within a few percent of the shortest."""
-    short, enough = LUT_TIME - 1, DEFAULT_PERIOD
-    while fewest_stages(cells, enough) > stages:
+    short, enough = _LUT_TIME - 1, DEFAULT_PERIOD
+    while _fewest_stages(cells, enough) > stages:
         short, enough = enough, 2 * enough
     while enough > short * 1.08:
         middle = (short + enough) // 2
-        short, enough = (short, middle) if fewest_stages(cells, middle) <= stages else (middle, enough)
+        short, enough = (short, middle) if _fewest_stages(cells, middle) <= stages else (middle, enough)
     return enough
