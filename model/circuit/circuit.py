@@ -7,7 +7,7 @@ from functools import cached_property
 from .cells import FALSE, TRUE, Cell, Chain, Lut, Word
 from .form import FrozenForm
 from .pipeline import cell_stages
-from .timing import DEFAULT_PERIOD, balanced_period, fewest_stages
+from .timing import DEFAULT_PERIOD, balanced_period, stages_after
 
 # nextpnr always makes one cell to drive zeros, and one for ones.
 _CONSTANT_CELLS = 2
@@ -43,14 +43,22 @@ class Circuit:
 
     @cached_property
     def stages(self) -> int:
-        return fewest_stages(self.cells) if self.form.stages is None else self.form.stages
+        return max(self._timing[1], default=0) + 1 if self.form.stages is None else self.form.stages
 
     @cached_property
     def staged(self) -> list[tuple[Cell, int]]:
         """Each cell and its stage."""
-        is_asked = (self.form.stages or 0) > 1
-        period = balanced_period(self.cells, self.stages) if is_asked else DEFAULT_PERIOD
-        return list(zip(self.cells, cell_stages(self.cells, self.results, self.stages, period), strict=True))
+        if self.stages < 2:
+            return [(cell, 0) for cell in self.cells]
+        return list(
+            zip(self.cells, cell_stages(self.cells, self.results, self.stages, *self._timing), strict=True)
+        )
+
+    @cached_property
+    def _timing(self) -> tuple[int, list[int]]:
+        """The period, and the fewest stages that must follow each cell's."""
+        period = balanced_period(self.cells, self.form.stages) if self.form.stages else DEFAULT_PERIOD
+        return period, stages_after(self.cells, period)
 
     @cached_property
     def read_in(self) -> dict[int, set[int]]:
@@ -78,12 +86,7 @@ class Circuit:
             bare = FALSE
             if isinstance(cell, Chain):
                 bare = cell.carry_out
-                # A carry between two zeros is not matched with its LUT.
-                lone = sum(
-                    bool(s) and not (a or b)
-                    for a, b, s in zip(cell.left, cell.right, cell.sums[:-1], strict=False)
-                )
-                count += len(cell.sums) + bool(bare) + 2 * lone
+                count += len(cell.sums) + bool(bare)
             else:
                 count += 1
             for bit in cell.outputs:
@@ -95,7 +98,12 @@ class Circuit:
     def doubtful_cells(self) -> int:
         """How many more cells packing may take, as it depends on pins and orders that synthesis picks."""
         chains = [(cell, stage) for cell, stage in self.staged if isinstance(cell, Chain)]
-        pairs = Counter((a, b, stage) for c, stage in chains for a, b in zip(c.left, c.right, strict=True))
+        pairs = Counter(
+            (a, b, stage)
+            for chain, stage in chains
+            for a, b, total in zip(chain.left, chain.right, chain.sums, strict=True)
+            if total
+        )
         firsts = {(chain.left[0], chain.right[0], stage) for chain, stage in chains}
         lefts = {a for a, _, _ in firsts}
         rivals = {
@@ -110,8 +118,7 @@ class Circuit:
         for chain, stage in chains:
             # nextpnr finds a chain's first LUT by its two operands, and fails if another LUT has them too.
             first = chain.left[0], chain.right[0], stage
-            if first[0] != first[1]:
-                count += 2 if pairs[first] > 1 else first in rivals and bool(chain.sums[0])
+            count += 2 if pairs[first] > bool(chain.sums[0]) else first in rivals and bool(chain.sums[0])
             # A tile has inputs for eight full LUTs, and none to spare for an enable that is not global.
             if chain.enable != TRUE and any(max(self.read_in[bit]) > stage for bit in chain.outputs):
                 count += 2 * (len(chain.sums) // _TILE_CELLS)
