@@ -1,202 +1,260 @@
-"""Test accuracy against iCE40 LUT4s: frozen cores from `--max-luts`, beside da4ml and TreeLUT.
+"""Test accuracy against packed iCE40 logic cells: frozen cores from `--max-cells`, beside a LUT network.
 
-python benchmarks/area.py --data DIR --cache FOLDER [--plot docs/area.svg] [--seed N] [TABLE ...]
+python benchmarks/area.py --data DIR --cache FOLDER [--jobs N] [--plot docs/area.svg] [TABLE ...]
 
-The cache keeps models and synthesis results, so a stopped run goes on. Empty it to train afresh.
+Both sides get the same table of bytes and the same tools, and give only the class. The cache keeps every
+result, so a stopped run goes on. After a change to our trainer, delete its folder ours/. The tools' results
+are kept by the Verilog's text, so they follow a change to the circuit.
 """
 
-import hashlib
-import json
-import tempfile
+import sys
+from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
 
-import numpy as np
-from area_peers import RECIPES, RECORDED, da4ml_design
-from harness import (
-    TOY,
-    command_line,
-    data_folder,
-    print_heading,
-    print_row,
-    scratch_folder,
-    sized,
+import area_ours
+import area_peer
+from area_cache import Store
+from area_ratios import Point, plot, print_ratios
+from area_tools import Xilinx, megahertz, packed_cells, xilinx
+from harness import TOY, command_line, data_folder, print_heading, print_row, scratch_folder, sized
+from lutnet import Options
+from lutnet_verilog import LATENCY
+from trials import side_by_side
+
+# About a half and three quarters of each of the peer's sizes, and its own size where it has only one.
+BUDGETS = sized(
+    {
+        "PenDigits": [60, 90, 170, 255, 320, 480, 1150, 1500],
+        "digits": [49, 73, 178, 267, 700, 1000],
+        "dry-bean": [87, 130, 174],
+        "satimage": [76, 114, 152],
+        "magic": [27, 41, 55],
+        "MNIST": [242, 364, 525, 787, 1500],
+    },
+    {"PenDigits": [60]},
 )
-from sklearn import datasets
-from splits import random_split, thesis
-
-from pisigma.boards.toolchains import run_tool
-from pisigma.hdl.assembly import Assembly
-from pisigma.hdl.frozen import FrozenCore
-from pisigma.hdl.lib.synthesis import synthesise
-from pisigma.hdl.lib.verilog import to_verilog
-from pisigma.hdl.options import CoreOptions
-from pisigma.model import Model, decide
-from pisigma.model.area import frozen_estimate
-from pisigma.model.summary import features_text, terms_text
-from pisigma.sim.verify import verify
-from pisigma.trainer import PiSigmaClassifier
-
-# Half the area of the peers' points, and the round figures in between.
-BUDGETS = {
-    "PenDigits": [379, 721, 1197, 3389],
-    "digits": [173, 306, 600, 869, 2000],
-    "breast_cancer": [10, 15, 33],
-    "wine": [20, 29, 99, 207],
-}
-_MAX_PLACED_LUTS = 4000
-_TOY_SEARCH = {"orders": 1, "input_bits": 2, "jitter": 0, "epochs": 5, "population": 3, "generations": 2}
+# The cores that are also made with no pipeline.
+COMBINATIONAL = sized(
+    {("PenDigits", 255), ("PenDigits", 1500), ("digits", 1000), ("dry-bean", 130), ("MNIST", 1500)},
+    {("PenDigits", 60)},
+)
+# Test accuracy in % and Vivado's LUT6s, mostly from third parties' transcriptions of the papers' tables.
+PUBLISHED = sized(
+    {
+        "MNIST": [
+            ("DWN, without its input encoding", 97.1, 692, "arXiv 2410.11112"),
+            ("DWN, without its input encoding", 97.9, 1413, "arXiv 2410.11112"),
+            ("KANELÉ", 96.3, 3809, "arXiv 2512.12850"),
+            ("TreeLUT", 96.6, 4478, "arXiv 2512.12850"),
+            ("NeuraLUT-Assemble", 97.9, 5070, "arXiv 2512.12850"),
+        ],
+        "dry-bean": [("KANELÉ, without the argmax, on an 80/20 split", 92.1, 402, "arXiv 2512.12850")],
+    },
+    {"PenDigits": []},
+)
+STEPS = "cells", "simulation", "timing", "xilinx"
 
 
-def load(given, name):
-    if name == "PenDigits":
-        return thesis(data_folder(given), "pendigits")
-    frame = getattr(datasets, f"load_{name}")(as_frame=True).frame
-    return random_split(frame.rename(columns={"target": "class"}))
+class Measured(NamedTuple):
+    """What the tools found for one core. A step that was left out gives None."""
+
+    cells: int | None
+    mismatches: int | None
+    megahertz: float | None = None
+    xilinx: Xilinx | None = None
 
 
-def cached(folder, key, function):
-    path = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.result"
-    if not path.exists():
-        path.write_text(json.dumps(function()))
-    return json.loads(path.read_text())
+class Results:
+    """`points` has a list for each series and table, `lut6s` rows for each table, and `faults` messages."""
+
+    def __init__(self):
+        self.points = {series: defaultdict(list) for series in ("ours", "tuned", "listed")}
+        self.lut6s, self.faults = defaultdict(list), []
+
+    def add(self, series, table, name, accuracies, measured):
+        """One size's results, by seed."""
+        cells = [found.cells for found in measured]
+        if None not in cells:
+            self.points[series][table].append(Point(fmean(cells), fmean(accuracies)))
+        if lut6s := measured[0].xilinx:
+            self.lut6s[table].append((name, accuracies[0], lut6s.sites, lut6s.carry_sites, "Yosys, here"))
+        if any(found.mismatches for found in measured):
+            self.faults.append(f"{table}, {name}: the Verilog differs from the model")
 
 
-def measure(verilog, place=True, quick=False):
-    """Cell counts from plain `synth_ice40`. Logic cells and Fmax are nextpnr's, on an HX8K."""
-    result = synthesise(verilog, quick=quick)
-    counts = {name: getattr(result, name) for name in ("luts", "flip_flops", "rams", "dsps")}
-    if not place or result.luts > _MAX_PLACED_LUTS:
-        return counts | {"cells": "-", "fmax": "-"}
-    netlist = json.loads(result.netlist_json)
-    # A row has more bits than the part has pins, and paths to pins are not timed anyway.
-    top = netlist["modules"]["pisigma_core"]
-    top["ports"] = {"clk": top["ports"]["clk"]}
-    with tempfile.TemporaryDirectory() as name:
-        Path(name, "core.json").write_text(json.dumps(netlist))
-        options = "--hx8k --package ct256 --json core.json --report report.json --timing-allow-fail"
-        run_tool(["nextpnr-ice40", *options.split()], Path(name))
-        report = json.loads(Path(name, "report.json").read_text())
-    fmax = min(clock["achieved"] for clock in report["fmax"].values())
-    return counts | {"cells": report["utilization"]["ICESTORM_LC"]["used"], "fmax": round(fmax)}
+def measure(store, table, design, mismatches, steps, thorough):
+    """`mismatches` is a function of whether to simulate. A `thorough` run adds timing and Xilinx."""
+    found = Measured(packed_cells(store, design, "cells" in steps), mismatches("simulation" in steps))
+    if not thorough:
+        return found
+    lut6s = xilinx(store, design, "xilinx" in steps) if table in PUBLISHED else None
+    return found._replace(megahertz=megahertz(store, design, "timing" in steps), xilinx=lut6s)
 
 
-def trained(cache, name, split, budget, seed):
-    path = cache / f"{name}-{budget}-{seed}.json"
-    if not path.exists():
-        estimator = PiSigmaClassifier(max_luts=budget, random_state=seed, **sized({}, _TOY_SEARCH))
-        estimator.fit(split[0], split[2]).model_.save(path)
-    return Model.load(path)
+def measure_ours(store, given, table, budget, seed, stages=None):
+    core = area_ours.Core(store, table, budget, seed, stages)
+    steps = given.steps - ({"xilinx"} if stages == 0 else set())
+
+    def mismatches(run):
+        return core.mismatches(given.rows, run)
+
+    return core.estimate, measure(store, table, core.design, mismatches, steps, thorough=seed == 0)
 
 
-def ours(cache, name, split, budget, seed):
-    model, options = trained(cache, name, split, budget, seed), CoreOptions(frozen=True)
-    columns = [split[1][column].to_numpy(float) for column in model.encoder.names]
-    classes = np.array(model.target.classes)[decide(model.network.scores(model.encoder.encode(columns)))]
-    accuracy = 100 * float(np.mean(classes == split[3].astype(str).to_numpy()))
-    verilog, estimate = Assembly(model, options).verilog, frozen_estimate(model.network)
-    size = cached(cache, verilog, lambda: measure(verilog))
-    wrong = cached(cache, f"sim {verilog}", lambda: verify(model, columns, options, seconds=None).mismatches)
-    network = (
-        f"{terms_text(model.network)}; {features_text(model.network)}; {model.network.input_bits}-bit inputs"
+def measure_peer(store, given, table, listed, tune):
+    """The options, and each seed's results. The listed options get only the first seed."""
+    tuned = area_peer.tuned(store, table, listed) if tune else area_peer.Tuned(listed, 0, 0.0)
+    # Our side runs the same tools at the toy size.
+    steps, seeds = given.steps - sized(set(), {"xilinx", "timing"}), []
+    for seed in range(given.seeds if tune else 1):
+        trained = area_peer.trained(store, table, tuned.options, seed)
+
+        def mismatches(run, seed=seed):
+            return area_peer.mismatches(store, table, tuned.options, seed, given.rows, run)
+
+        seeds.append((trained, measure(store, table, trained.design, mismatches, steps, tune and seed == 0)))
+    return tuned, *zip(*seeds, strict=True)
+
+
+def run_peer(store, given, results, series):
+    sizes = [(table, listed) for table in given.tables for listed in area_peer.LISTED[table]]
+    found = side_by_side(
+        measure_peer, [(store, given, *size, series == "tuned") for size in sizes], given.jobs
     )
-    cells = [size[key] for key in ("luts", "flip_flops", "cells", "rams", "dsps")]
-    print_row(name, budget, network, accuracy, estimate.luts, *cells, estimate.latency, size["fmax"], wrong)
-    assert size["luts"] <= budget and not wrong
-    return accuracy, size["luts"]
+    quality = "Accuracy", "By seed", "Cells", "By seed", "Mismatches"
+    print_heading("Table", "Options", *quality, "MHz", "Latency", "CPU s a fit", "Trials", "Their CPU s")
+    for (table, _), (tuned, trained, measured) in zip(sizes, found, strict=True):
+        accuracies, options = [run.accuracy for run in trained], options_text(tuned.options)
+        work = fmean(run.seconds for run in trained), tuned.trials, round(tuned.seconds)
+        print_row(
+            table, options, *summary(accuracies, measured), whole(measured[0].megahertz), LATENCY, *work
+        )
+        results.add(series, table, "LUT network", accuracies, measured)
 
 
-def da4ml(cache, name, split, recipe):
-    def run():
-        peer = da4ml_design(recipe, *(part.to_numpy() for part in split))
-        same = peer.network and measure(to_verilog(FrozenCore(peer.network)), place=False)["luts"]
-        # Yosys's default script stalls on a perceptron's adder trees.
-        return measure(peer.verilog, quick=not peer.network) | {
-            "name": peer.name,
-            "accuracy": 100 * peer.accuracy,
-            "ours": same or "-",
-        }
-
-    found = cached(cache, f"da4ml {name} {recipe}", run)
-    print_row(name, *(found[key] for key in ("name", "accuracy", "luts", "cells", "fmax", "ours")))
-    return found["accuracy"], found["luts"]
-
-
-def print_ratios(points):
-    print_heading("Table", "Accuracy", "Smallest peer", "LUT4s", "Our smallest as accurate", "Ratio")
-    for name, found in points.items():
-        peers = [(*point, peer) for peer in RECORDED for point in RECORDED[peer][name]]
-        peers += [(round(accuracy, 1), luts, "da4ml, here") for accuracy, luts in found["da4ml"]]
-        best = 0
-        for accuracy, luts, peer in sorted(peers, key=lambda point: point[1]):
-            if accuracy > best:
-                best = accuracy
-                mine = min((size for ours, size in found["pisigma"] if round(ours, 1) >= accuracy), default=0)
-                print_row(name, accuracy, peer, luts, mine or "none", f"{mine / luts:.2f}" if mine else "-")
+def run_ours(store, given, results):
+    sizes = [(table, budget) for table in given.tables for budget in given.budgets or BUDGETS[table]]
+    runs = [(*size, seed) for size in sizes for seed in range(given.seeds)]
+    trainings = area_ours.train(store, runs, given.jobs, given.threads)
+    found = side_by_side(measure_ours, [(store, given, *run) for run in runs], given.jobs)
+    quality = "Accuracy", "By seed", "Cells", "By seed", "Mismatches", "Estimate", "Its worst error, %"
+    print_heading("Table", "Budget", *quality, "MHz", "Latency", "Threads", "Wall s", "CPU s", "Peak MB")
+    for table, budget in sizes:
+        estimates, measured = zip(*(next(found) for _ in range(given.seeds)), strict=True)
+        accuracies, threads, wall, cpu, memory = zip(
+            *(trainings[table, budget, seed] for seed in range(given.seeds)), strict=True
+        )
+        errors = [100 * (e.cells / m.cells - 1) for e, m in zip(estimates, measured, strict=True) if m.cells]
+        estimate = round(fmean(e.cells for e in estimates)), max(errors, key=abs, default="-")
+        speed = whole(measured[0].megahertz), estimates[0].latency
+        work = "/".join(map(str, sorted(set(threads)))), *map(round, (fmean(wall), fmean(cpu), max(memory)))
+        print_row(table, budget, *summary(accuracies, measured), *estimate, *speed, *work)
+        results.add("ours", table, f"pisigma, --max-cells {budget}", accuracies, measured)
+        if any((m.cells or 0) > budget for m in measured):
+            results.faults.append(f"{table}: a core is over its budget of {budget} cells")
+    if chosen := [size for size in sizes if size in COMBINATIONAL]:
+        run_combinational(store, given, results, chosen)
 
 
-def plot(points, path):
-    from matplotlib import rc_context, ticker
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(9, 6), layout="constrained")
-    for axes, (name, found) in zip(figure.subplots(2, 2).flat, points.items(), strict=False):
-        for label, series, style in (
-            ("pisigma --max-luts", found["pisigma"], {"color": "#0b5cad", "marker": "o", "linewidth": 2}),
-            ("da4ml, run here", found["da4ml"], {"color": "#d2691e", "marker": "s"}),
-            (
-                "da4ml, recorded",
-                RECORDED["da4ml"][name],
-                {"color": "#d2691e", "marker": "s", "mfc": "w", "ls": ":"},
-            ),
-            (
-                "TreeLUT, recorded",
-                RECORDED["TreeLUT"][name],
-                {"color": "#2e7d32", "marker": "^", "mfc": "w", "ls": ":"},
-            ),
-        ):
-            accuracies, luts = zip(*series, strict=True)
-            axes.plot(luts, accuracies, label=label, **style)
-        axes.set(title=name, xscale="log", xlabel="iCE40 LUT4s", ylabel="Test accuracy, %")
-        axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_major_formatter("{x:,.0f}")
-        axes.xaxis.set_minor_formatter(ticker.NullFormatter())
-        axes.grid(alpha=0.25)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
-    with rc_context({"svg.hashsalt": "area", "svg.fonttype": "none"}):
-        figure.savefig(path, metadata={"Date": None})
+def run_combinational(store, given, results, sizes):
+    print("\n## Ours with --stages 0, seed 0\n")
+    found = side_by_side(measure_ours, [(store, given, *size, 0, 0) for size in sizes], given.jobs)
+    print_heading("Table", "Budget", "Cells", "Estimate", "Mismatches", "Register to register, ns")
+    for (table, budget), (estimate, measured) in zip(sizes, found, strict=True):
+        delay = 1000 / measured.megahertz if measured.megahertz else "-"
+        print_row(table, budget, whole(measured.cells), estimate.cells, whole(measured.mismatches), delay)
+        if measured.mismatches:
+            results.faults.append(f"{table}, {budget} cells, --stages 0: the Verilog differs from the model")
 
 
-def main():
+def print_lut6s(results):
+    print("\n## Xilinx LUT6s, seed 0\n")
+    print_heading("Table", "Method", "Accuracy", "LUT6s", "Of them, only for a carry", "From")
+    for table, rows in results.lut6s.items():
+        for row in rows:
+            print_row(table, *row)
+        for method, accuracy, luts, paper in PUBLISHED[table]:
+            print_row(table, method, accuracy, luts, "-", f"Vivado, {paper}")
+
+
+def summary(accuracies, measured):
+    cells, wrong = [found.cells for found in measured], [found.mismatches for found in measured]
+    return (
+        f"{fmean(accuracies):.2f}",
+        ", ".join(f"{accuracy:.1f}" for accuracy in accuracies),
+        "-" if None in cells else round(fmean(cells)),
+        ", ".join(str(whole(count)) for count in cells),
+        "-" if None in wrong else sum(wrong),
+    )
+
+
+def whole(value):
+    """Rounded down, so that a clock is never overstated."""
+    return "-" if value is None else int(value)
+
+
+def options_text(options):
+    """Those that differ from the defaults."""
+    pairs = zip(Options._fields, options, Options(), strict=True)
+    return ", ".join(f"{name} {value:g}" for name, value, default in pairs if value != default)
+
+
+def arguments():
     parser = command_line(__doc__)
-    parser.add_argument("tables", nargs="*", default=sized(list(BUDGETS), ["PenDigits"]))
-    parser.add_argument("--cache", required=not TOY, type=Path)
-    parser.add_argument("--plot", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
+    add = parser.add_argument
+    add(
+        "tables",
+        nargs="*",
+        default=list(BUDGETS),
+        metavar="TABLE",
+        help=f"{', '.join(BUDGETS)}; default: all",
+    )
+    add("--cache", required=not TOY, type=Path)
+    add("--plot", type=Path)
+    add("--only", choices=["ours", "peer"], help="leave out the other side, and the comparison")
+    add("--skip", action="append", default=[], choices=STEPS, help="use only this step's cached results")
+    add("--budgets", type=lambda text: [int(part) for part in text.split(",")], help="ours, as in 100,200")
+    add("--seeds", type=int, default=sized(3, 1), help="how many, from 0")
+    add("--rows", type=int, default=sized(200, 8), help="test rows to simulate, evenly spaced")
+    add("--jobs", type=int, default=1, help="processes side by side")
+    add("--threads", type=int, default=1, help="for each of our fits")
     given = parser.parse_args()
+    if unknown := set(given.tables) - set(BUDGETS):
+        parser.error(f"the tables are {', '.join(BUDGETS)}, not {', '.join(sorted(unknown))}")
+    if given.plot and given.only:
+        parser.error("the plot needs both sides; leave out --only or --plot")
+    given.steps = set(STEPS) - set(given.skip)
     if TOY:
         # Made-up tables must leave nothing in a real cache.
         given.cache = scratch_folder()
         given.plot = given.plot or given.cache / "area.svg"
-    given.cache.mkdir(parents=True, exist_ok=True)
-    splits = {name: load(given, name) for name in given.tables}
-    points = {name: {} for name in splits}
+    return given
 
-    sizes = "LUT4s", "Flip-flops", "Logic cells", "RAM", "DSP"
-    print_heading(
-        "Table", "Budget", "Network", "Accuracy", "Estimate", *sizes, "Latency", "MHz", "Mismatches"
-    )
-    for name, split in splits.items():
-        budgets = sized(BUDGETS[name], [30])
-        points[name]["pisigma"] = [ours(given.cache, name, split, luts, given.seed) for luts in budgets]
-    print()
-    print_heading("Table", "da4ml", "Accuracy", "LUT4s", "Logic cells", "MHz", "Our LUT4s, same weights")
-    for name, split in splits.items():
-        recipes = sized(RECIPES[name], [(10, 3)])
-        points[name]["da4ml"] = [da4ml(given.cache, name, split, recipe) for recipe in recipes]
-    print()
-    print_ratios(points)
-    if given.plot:
-        plot(points, given.plot)
+
+def main():
+    given = arguments()
+    store, results = Store(data_folder(given), given.cache), Results()
+    peers = {"listed": "the LUT network with its starting options, seed 0", "tuned": "the tuned LUT network"}
+    if given.only != "ours":
+        for series, title in peers.items():
+            print(f"\n## Peer: {title}\n")
+            run_peer(store, given, results, series)
+    if given.only != "peer":
+        print("\n## Ours\n")
+        run_ours(store, given, results)
+    if results.lut6s:
+        print_lut6s(results)
+    points = results.points
+    if not given.only:
+        for series, title in peers.items():
+            print(f"\n## Ours against {title}\n")
+            print_ratios(points["ours"], points[series])
+        if given.plot and points["tuned"]:
+            plot(points["ours"], points["tuned"], points["listed"], given.plot)
+    if results.faults:
+        sys.exit("\n".join(results.faults))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
@@ -37,3 +38,25 @@ def thesis(folder, name):
         pd.read_csv(Path(folder, "thesis", f"{name}-{part}.csv"), dtype=kind) for part in ("train", "test")
     ]
     return [part.drop(columns="class") for part in parts] + [part["class"] for part in parts]
+
+
+def mnist(folder):
+    """The published split."""
+    parts = [np.load(Path(folder, "other", f"mnist-{part}.npz")) for part in ("train", "test")]
+    return [part[key] for key in ("X", "y") for part in parts]
+
+
+def in_bytes(split):
+    """Arrays, with each column's range in the training rows scaled to 0..255, and the classes numbered."""
+    x, x_test, y, y_test = map(np.asarray, split)
+    low, classes = x.min(axis=0).astype(float), np.unique(y)
+    spread = np.where(x.max(axis=0) > low, x.max(axis=0) - low, 1)
+
+    def scaled(rows):
+        # In pieces, since MNIST in floats would be the peak of the memory.
+        pieces = np.array_split(rows, 16)
+        return np.vstack(
+            [np.rint((part - low) / spread * 255).clip(0, 255).astype(np.uint8) for part in pieces]
+        )
+
+    return scaled(x), scaled(x_test), np.searchsorted(classes, y), np.searchsorted(classes, y_test)

@@ -38,4 +38,4 @@ def test_each_part_prints_its_table(script, environment, tmp_path):
 def test_every_other_file_is_imported():
     for path in SOURCES.keys() - SCRIPTS:
         imported = re.compile(rf"^ *(from|import) {path.stem}\b", re.MULTILINE)
-        assert any(imported.search(SOURCES[script]) for script in SCRIPTS), path
+        assert any(imported.search(source) for source in SOURCES.values()), path
