@@ -105,7 +105,9 @@ def measure_ours(store, given, table, budget, seed, stages=None):
 
 def measure_peer(store, given, table, listed, tune):
     """The options, and each seed's results. The listed options get only the first seed."""
-    tuned = area_peer.tuned(store, table, listed) if tune else area_peer.Tuned(listed, 0, 0.0)
+    tuned = (
+        area_peer.tuned(store, table, listed, given.full_tuning) if tune else area_peer.Tuned(listed, 0, 0.0)
+    )
     # Our side runs the same tools at the toy size.
     steps, seeds = given.steps - sized(set(), {"xilinx", "timing"}), []
     for seed in range(given.seeds if tune else 1):
@@ -218,6 +220,7 @@ def arguments():
     add("--budgets", type=lambda text: [int(part) for part in text.split(",")], help="ours, as in 100,200")
     add("--seeds", type=int, default=sized(3, 1), help="how many, from 0")
     add("--rows", type=int, default=sized(200, 8), help="test rows to simulate, evenly spaced")
+    add("--full-tuning", action="store_true", help="search all of the peer's options on MNIST too")
     add("--jobs", type=int, default=1, help="processes side by side")
     add("--threads", type=int, default=1, help="for each of our fits")
     given = parser.parse_args()

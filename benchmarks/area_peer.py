@@ -65,8 +65,11 @@ def trained(store, table, options, seed):
     return Trained(100 * float(np.mean(network.predict(x_test) == y_test)), _design(network), seconds)
 
 
-def tuned(store, table, listed):
-    """A coordinate search from the `listed` options, judged on a quarter of the training rows."""
+def tuned(store, table, listed, full=False):
+    """A coordinate search from the `listed` options, judged on a quarter of the training rows.
+
+    A fit of MNIST takes ten times as long as the others, so it gets only the first axes unless `full`.
+    """
     x, _, y, _ = store.table(table)
     x, x_held, y, y_held = train_test_split(x, y, test_size=0.25, stratify=y, random_state=0)
     seconds = {}
@@ -90,7 +93,7 @@ def tuned(store, table, listed):
 
     best = listed
     most_cells = _MOST_GROWTH * packed_cells(store, _design(trial(best)))
-    for moves, repeats in sized(_AXES, _AXES[:1]):
+    for moves, repeats in sized(_AXES if full or table != "MNIST" else _AXES[:2], _AXES[:1]):
         before = best
         for move in moves:
             for _ in range(repeats):

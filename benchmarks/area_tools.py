@@ -2,12 +2,11 @@
 
 import itertools
 import json
-import tempfile
-from pathlib import Path
+from dataclasses import replace
 from typing import NamedTuple
 
-from pisigma.boards.toolchains import run_tool
-from pisigma.hdl.lib.synthesis import run_yosys, synthesise
+from pisigma.hdl.lib import synthesis
+from pisigma.hdl.lib.circuit_text import REMAP
 
 
 class Design(NamedTuple):
@@ -28,21 +27,17 @@ class Xilinx(NamedTuple):
 
 def packed_cells(store, design, run=True):
     """ICESTORM_LC after plain `synth_ice40` and nextpnr's packer."""
-
-    def pack():
-        used = _nextpnr(_netlist(store, design), "--pack-only")["utilization"]
-        assert not used["ICESTORM_RAM"]["used"], "logic in a RAM would not be counted"
-        return used["ICESTORM_LC"]["used"]
-
-    return store.get("cells", design, pack, run)
+    return store.get("cells", design, lambda: synthesis.packed_cells(_synthesised(store, design)), run)
 
 
 def megahertz(store, design, run=True):
     """Fmax on an HX8K, placed and routed with a register on each input and output."""
 
     def place():
-        report = _nextpnr(_between_registers(_netlist(store, design)), "--timing-allow-fail")
-        return min(clock["achieved"] for clock in report["fmax"].values())
+        result = _synthesised(store, design)
+        netlist = json.loads(result.netlist_json)
+        _add_port_registers(netlist["modules"][design.top])
+        return synthesis.placed_megahertz(replace(result, netlist_json=json.dumps(netlist)), design.top)
 
     return store.get("timing", design, place, run)
 
@@ -52,11 +47,12 @@ def xilinx(store, design, run=True):
 
     def count():
         script = [
-            "read_verilog -defer design.v",
+            # Without this, our core keeps each of its LUT4s apart.
+            f"read_verilog -D{REMAP} -defer design.v",
             f"synth_xilinx -top {design.top} -flatten -noiopad -nodsp -nobram",
             "json -o netlist.json",
         ]
-        (netlist,) = run_yosys(script, {"design.v": design.verilog}, ["netlist.json"])
+        (netlist,) = synthesis.run_yosys(script, {"design.v": design.verilog}, ["netlist.json"])
         cells = json.loads(netlist)["modules"][design.top]["cells"].values()
         luts = [cell for cell in cells if cell["type"].startswith(("LUT", "INV", "SRL"))]
         outputs = {bit for cell in luts for bit in cell["connections"].get("O", ())}
@@ -69,41 +65,28 @@ def xilinx(store, design, run=True):
     return found and Xilinx(*found)
 
 
-def _netlist(store, design):
-    """The top module alone, in Yosys's JSON."""
+def _synthesised(store, design):
+    def synthesise():
+        result = synthesis.synthesise(*design)
+        assert not result.rams, "logic in a RAM would not be counted"
+        return replace(result, netlist="")
 
-    def synthesised():
-        return json.loads(synthesise(*design).netlist_json)["modules"][design.top]
-
-    return store.get("netlists", design, synthesised)
+    return store.get("syntheses", design, synthesise)
 
 
-def _between_registers(module):
-    """A row has more bits than the part has pins, and paths from pins are not timed."""
-    cells, ports = dict(module["cells"]), dict(module["ports"])
+def _add_port_registers(module):
+    """Paths from and to ports are not timed, so the first stage would not be."""
+    cells, ports = module["cells"], module["ports"]
     wired = {bit for cell in cells.values() for bits in cell["connections"].values() for bit in bits}
     named = [bit for net in module["netnames"].values() for bit in net["bits"]]
     fresh = itertools.count(1 + max(bit for bit in [*named, *wired] if isinstance(bit, int)))
-    clock = ports.pop("clk", None) or {"direction": "input", "bits": [next(fresh)]}
-    sides = {bit: port["direction"] for port in ports.values() for bit in port["bits"]}
+    sides = {bit: port["direction"] for name, port in ports.items() if name != "clk" for bit in port["bits"]}
     for bit, side in sides.items():
         if isinstance(bit, int) and bit in wired:
+            # An input's register feeds itself, which ties it to no place.
+            output = bit if side == "input" else next(fresh)
             cells[f"port${bit}"] = {
                 "type": "SB_DFF",
                 "port_directions": {"C": "input", "D": "input", "Q": "output"},
-                # An input's register feeds itself, which ties it to no place.
-                "connections": {
-                    "C": clock["bits"],
-                    "D": [bit],
-                    "Q": [bit if side == "input" else next(fresh)],
-                },
+                "connections": {"C": ports["clk"]["bits"], "D": [bit], "Q": [output]},
             }
-    return module | {"cells": cells, "ports": {"clk": clock}}
-
-
-def _nextpnr(module, option):
-    with tempfile.TemporaryDirectory() as name:
-        Path(name, "core.json").write_text(json.dumps({"modules": {"top": module}}))
-        options = "--hx8k --package ct256 --json core.json --report report.json"
-        run_tool(["nextpnr-ice40", *options.split(), option], Path(name))
-        return json.loads(Path(name, "report.json").read_text())
