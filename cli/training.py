@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ..hdl.flashable.layout import CoreLayout
+from ..hdl.options import CoreOptions
 from ..model import InputError, Model
 from ..model.area import frozen_estimate
 from ..model.program import Capacity, Fill
@@ -114,7 +115,7 @@ def train_and_save(
         **network_counts(network),
         "steps": steps,
         "operands": operands,
-        "cycles_per_row": 1 if settings.max_luts or folder else layout.cycles_per_row,
+        "cycles_per_row": 1 if CoreOptions.trained_for(model) else layout.cycles_per_row,
         "stopped_early": cut_short,
         "model": str(path),
     }
@@ -135,9 +136,12 @@ def train_and_save(
             + (f"; the core has room for {job.room.description}" if job.room else ""),
         ),
     ]
-    if settings.max_luts or folder:
-        result["luts"] = frozen_estimate(model.network).luts
-        summary.append(("Area", f"about {result['luts']:,} LUT4s as a frozen core"))
+    if frozen := CoreOptions.trained_for(model):
+        estimate = frozen_estimate(network, frozen.form(model))
+        result |= {"luts": estimate.luts, "cells": estimate.cells}
+        summary.append(
+            ("Area", f"about {estimate.cells:,} logic cells and {estimate.luts:,} LUT4s as a frozen core")
+        )
     if folder:
         if half_trained and (folder / FRONT_FILE).exists():
             folder = folder / _DRAFT
