@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import sys
 from dataclasses import replace
 from typing import NamedTuple
 
 from pisigma.hdl.lib import synthesis
 from pisigma.hdl.lib.circuit_text import REMAP
+from pisigma.support.tools import ToolError
 
 
 class Design(NamedTuple):
@@ -39,7 +41,12 @@ def megahertz(store, design, run=True):
         _add_port_registers(netlist["modules"][design.top])
         return synthesis.placed_megahertz(replace(result, netlist_json=json.dumps(netlist)), design.top)
 
-    return store.get("timing", design, place, run)
+    try:
+        return store.get("timing", design, place, run)
+    except ToolError as error:
+        # One core that cannot be routed must not end a long run.
+        print(f"No timing for a core: {error}", file=sys.stderr)
+        return None
 
 
 def xilinx(store, design, run=True):
