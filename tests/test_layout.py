@@ -27,8 +27,8 @@ KNOWS = {
 }
 # Each folder or loose file may import only those before it.
 LAYERS = {
-    "trainer": "kernels strategies methods settings cluster data tables job setup fit wiring evolution search "
-    "learning training estimators __init__",
+    "trainer": "kernels strategies methods settings cluster data tables job setup fit wiring evolution "
+    "search learning training estimators __init__",
     "hdl": "lib flashable options frozen raw learner link header assembly export __init__",
 }
 SOURCES = [source for part in KNOWS for source in (ROOT / part).rglob("*.py")]

@@ -24,9 +24,13 @@ from .islands import Stage, Trial, evolved
 
 # Noise is this share of the margin between classes, and at most this share of a column's range.
 # That bound falls slowly in a table of more than so many rows.
-_MARGIN_SHARE, _MOST_NOISE, _FEW_ROWS = 0.14, 0.21, 1500
-# Factors on the noise: where a teacher labels the rows, and where the classes have sharp edges.
-_TAUGHT_NOISE, _SHARP_NOISE, _SPREAD = 0.5, 0.15, 0.3
+_MARGIN_SHARE, _MOST_NOISE, _FEW_ROWS = 0.13, 0.18, 1500
+_SPREAD, _SHARP_NOISE = 0.2, 0.15
+# From the first to the second of these cells for each class, a taught network can follow its teacher further
+# from the rows: with more spread, and a lesser share of the noise.
+_TAUGHT_CELLS, _TAUGHT_SPREADS, _TAUGHT_NOISES = (25, 100), (0.3, 0.5), (0.5, 0.3)
+# With so many cells for each class and at most so many rows for each cell, rows are what is short.
+_SOFT_CELLS, _SOFT_ROWS = 85, 15
 # In units of the errors' own chance, what a move must win by: to another tally, to sharp edges, to a gentler
 # teaching, and to a teacher. That last does better on new rows than it seems to, if it has enough rows.
 _TALLY_DOUBT, _SHARP_DOUBT, _GENTLE_DOUBT, _TEACHER_DOUBTS = 2, 3, 1, (2, -1.5)
@@ -82,19 +86,13 @@ class GateSearch:
         self.cells = min(budget.size, round(template.outputs * TALLIES[-1].cells * 1.5), 30 + taught // 8)
         self.work = share * min(taught / float(np.clip(taught, *_AMPLE_ROWS)), 9) ** 0.5
         self._trial_sweeps = self._sweeps(_TRIAL_SECONDS / _TRIAL_COOLNESS, _TRIAL_SWEEPS)
+        self.centre = self._centre()
         self._signals = functools.cache(self._signals_for)
         self._pool = functools.lru_cache(2)(self._last_pool)
 
     def verdicts(self) -> list[Verdict]:
         """Of the recipes that a pattern search tried, with the chosen one last. A stop may leave none."""
-        settings, each = self.job.settings, self.cells / self.budget.template.classes
-        tally = min(self.tallies, key=lambda place: abs(math.log(TALLIES[place].cells / each)))
-        noise = min(
-            _MARGIN_SHARE * self.classroom.margin, _MOST_NOISE * min(_FEW_ROWS / self.budget.rows, 1) ** 0.2
-        )
-        # A column's range is about four deviations.
-        best = Wiring(tally=tally, noise=_short(noise if settings.jitter is None else settings.jitter / 4))
-        self.centre, known = best, {}
+        best, known = self.centre, {}
         for _ in range(_MOST_MOVES):
             groups = self._moves(best)
             wanted = [best, *(recipe for moves in groups for recipe in moves)]
@@ -122,7 +120,7 @@ class GateSearch:
             first, end = (sweeps * (trial.generation + step) // generations for step in (0, 1))
             annealing.run(pool, sweeps, range(first, end))
             if not left:
-                annealing.shrink(pool)
+                annealing.settle(pool)
             # A trial is further on than its parent, so it always takes its place.
             return annealing.snapshot(), left + min(annealing.merit(pool), 0.999)
 
@@ -135,7 +133,7 @@ class GateSearch:
                 annealing.run(
                     pool, _TRIAL_SWEEPS[0], range(_TRIAL_SWEEPS[0] * 3 // 4 * bool(best), _TRIAL_SWEEPS[0])
                 )
-                annealing.shrink(pool)
+                annealing.settle(pool)
             losses: list[dict[int, float]] = [{} for _ in state.colonies]
             for generation, island, _, member in state.tried:
                 losses[island][generation] = min(losses[island].get(generation, 1), member.loss % 1)
@@ -146,23 +144,40 @@ class GateSearch:
         stage = Stage(name, "Wiring gates", Snapshot, judge, lambda _: None, None, members, generations)
         return msgpack.decode(evolved(job, stage, finish), type=Annealed)
 
+    def _centre(self) -> Wiring:
+        rows, jitter, each = (
+            self.budget.rows,
+            self.job.settings.jitter,
+            self.cells / self.budget.template.classes,
+        )
+        tally = min(self.tallies, key=lambda place: abs(math.log(TALLIES[place].cells / each)))
+        centre = Wiring(
+            tally=tally, noise=0.0, is_soft=each >= _SOFT_CELLS and rows <= _SOFT_ROWS * self.cells
+        )
+        if jitter is not None or self.classroom.is_the_whole_truth:
+            # A column's range is about four deviations.
+            return replace(centre, noise=(jitter or 0) / 4)
+        noise = min(_MARGIN_SHARE * self.classroom.margin, _MOST_NOISE * min(_FEW_ROWS / rows, 1) ** 0.2)
+        return replace(centre, noise=_short(noise), spread=_SPREAD)
+
     def _moves(self, recipe: Wiring) -> tuple[dict[Wiring, float], dict[Wiring, float]]:
         """The neighbours in the tally and those in the noise, each with its doubt."""
         # The tally is tried again only if it has moved, since it hardly depends on the noise.
         places = [place for place in self.tallies if abs(place - recipe.tally) == 1]
-        away = [place for place in places if (place - recipe.tally) * (recipe.tally - self.centre.tally) > 0]
-        tallies = {
-            replace(recipe, tally=at): _TALLY_DOUBT for at in (places if recipe == self.centre else away)
-        }
+        if recipe != self.centre:
+            places = [at for at in places if (at - recipe.tally) * (recipe.tally - self.centre.tally) > 0]
+        tallies: dict[Wiring, float] = {replace(recipe, tally=place): _TALLY_DOUBT for place in places}
         noises: dict[Wiring, float] = {}
         if self.job.settings.jitter is not None or self.classroom.is_the_whole_truth:
             return tallies, noises
         if recipe.taught:
             noises[replace(recipe, noise=_short(recipe.noise / 2), spread=recipe.spread / 2)] = _GENTLE_DOUBT
         elif recipe == self.centre or recipe.noise < self.centre.noise:
-            noises[replace(recipe, noise=_short(recipe.noise * _SHARP_NOISE))] = _SHARP_DOUBT
+            noises[replace(recipe, noise=_short(recipe.noise * _SHARP_NOISE), spread=0.0)] = _SHARP_DOUBT
         if recipe == self.centre:
-            taught = replace(recipe, noise=_short(recipe.noise * _TAUGHT_NOISE), spread=_SPREAD, taught=True)
+            each = self.cells / self.budget.template.classes
+            spread, share = (np.interp(each, _TAUGHT_CELLS, own) for own in (_TAUGHT_SPREADS, _TAUGHT_NOISES))
+            taught = replace(recipe, noise=_short(recipe.noise * share), spread=_short(spread), taught=True)
             noises[taught] = _TEACHER_DOUBTS[self.budget.rows > _FEW_ROWS]
         return tallies, noises
 

@@ -21,18 +21,19 @@ MOST_ROWS = 65536
 # A sweep has so many rows for each root of the gates, within these bounds. They grow by this factor in all.
 _ROWS_EACH, _FIRST_ROWS, _GROWTH = 400, (1024, 7500), 5
 # From this share of the sweeps nothing may grow past the budget, and from that one there are more rows yet.
-_CAPPED, _LAST, _LAST_GROWTH = 0.85, 0.95, 1.5
+_CAPPED, _LAST, _LAST_GROWTH = 0.75, 0.95, 1.5
 # It starts this share too large.
 _SURPLUS = 0.1
-_FIRST_ROOTS, _FLOOR = 3, 0.003
-_FIRST_PUSH, _LEAST_PUSH = 0.3, 0.02
+_FIRST_ROOTS, _FLOOR, _SOFTNESS = 3, 0.003, 0.62
+_FIRST_PUSH, _LEAST_PUSH, _MOST_PUSH, _STEERED_SWEEPS = 0.3, 0.02, 1.3, 200
 _SAMPLED_BELOW, _INERTIA, _RESTARTS, _BIRTHS, _OFFERS = 3.0, 0.5, 0.2, 0.5, 48
 # A tie goes to the lowest class, which is like a head start of this part of a vote over the highest.
 _HEAD_START = 0.5
 # More gates in a row than this would need a stage of registers between them.
 _MOST_DEPTH = 6
 # The shares of the sweeps at which the true circuit is counted.
-_MEASURES = 0.25, 0.6, 0.85, 0.93
+_MEASURES = 0.25, 0.6, 0.75, 0.85, 0.9, 0.95
+_FILLS = 4
 
 
 def sweep_seconds(cells: int) -> float:
@@ -76,6 +77,8 @@ class Annealing:
     ) -> None:
         self.signals, self.budget, self.cells, self.rng = signals, budget, cells, rng
         tally = TALLIES[recipe.tally]
+        if recipe.is_soft:
+            tally = tally._replace(nats=tally.nats * _SOFTNESS, roots=_FIRST_ROOTS)
         self.voters = voters = voters_for(tally, budget.template.classes, default)
         longest = max(map(len, signals.comparators), default=0)
         self.depth = min(tally.depth + max(longest - 2, 0), max(_MOST_DEPTH, longest + 1))
@@ -117,21 +120,26 @@ class Annealing:
             goal = self.cells * (1 + _SURPLUS * max(1 - done / 0.7, 0)) - self.overhead
             is_capped = done >= _CAPPED
             if number > 3:
-                excess = (self.size + 2) / (max(goal, 0) * (1 - 0.004 * is_capped) + 2 - 0.3 * is_capped)
-                self.push = max(self.push * float(np.clip(excess**1.5, 0.85, 1.15)), _LEAST_PUSH)
+                self._steer(goal - is_capped * (0.3 + 0.004 * goal), sweeps, is_capped)
             rows = self.rows * _GROWTH**done * (_LAST_GROWTH if done >= _LAST else 1)
             # A high price at the start would leave a class with no voter, and a hard vote with no way back.
             warmth = min(0.5 + number / 10, 1)
             roots = round(_FIRST_ROOTS + (self.last_roots - _FIRST_ROOTS) * done)
             self._sweep(pool, rows, self.push * (number > 1), roots, warmth, goal if is_capped else np.inf)
 
-    def shrink(self, pool: Pool) -> None:
-        """Raise the price until the true circuit fits."""
+    def settle(self, pool: Pool) -> None:
+        """Spend the cells that the true circuit leaves, and then raise the price until it fits."""
+        rows = self.rows * _GROWTH * _LAST_GROWTH
+        for _ in range(_FILLS):
+            if (spare := self.cells - self.budget.size - self._measure()) <= self.cells // 100:
+                break
+            self.push = max(self.push * 0.7, _LEAST_PUSH)
+            self._sweep(pool, rows, self.push, self.last_roots, most=self.size + spare)
         while self._measure() > 0 and self.size:
             size = self.size
             while self.size > max(min(self.cells - self.overhead, size - 0.5), 0):
                 self.push *= 1.25
-                self._sweep(pool, self.rows * _GROWTH * _LAST_GROWTH, self.push, self.last_roots, most=0)
+                self._sweep(pool, rows, self.push, self.last_roots, most=0)
 
     def merit(self, pool: Pool) -> float:
         """About the share of the pool's first rows that it would get wrong at the size of its budget."""
@@ -141,6 +149,13 @@ class Annealing:
     @property
     def _order(self) -> np.ndarray:
         return self.structure.order[: self.structure.counts[GATES]]
+
+    def _steer(self, goal: float, sweeps: int, is_capped: bool) -> None:
+        """Move the price towards the one that gives this size. Few sweeps must take long steps."""
+        excess = float(np.clip((self.size + 2) / (max(goal, 0) + 2), 0.9, 1.1))
+        push = self.push * excess ** (1.5 * max(_STEERED_SWEEPS / sweeps, 1) ** 0.7)
+        # Heat breeds gates that do nothing, and that die as it falls. Pricing them out would kill voters too.
+        self.push = float(np.clip(push, _LEAST_PUSH, np.inf if is_capped else _MOST_PUSH))
 
     def _measure(self) -> int:
         """Renew the overhead, and give the cells by which the true circuit is too large."""

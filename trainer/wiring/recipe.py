@@ -43,12 +43,14 @@ class Wiring(Struct, frozen=True, kw_only=True):
 
     It learns from ever new rows. Each is a training row, plus `spread` times the difference of two rows of
     its class, plus `noise` times each column's range. If it is `taught`, Pi-Sigma networks label those rows.
+    If it `is_soft`, a vote counts for less, so that more voters must agree.
     """
 
     tally: int
     noise: float
     spread: float = 0.0
     taught: bool = False
+    is_soft: bool = False
 
 
 class Voters(NamedTuple):

@@ -78,9 +78,8 @@ def assert_usable(text, options, folder):
     assert model.network.nonzero_weights <= options.get("max_weights", np.inf)
     form = (CoreOptions.trained_for(model) or CoreOptions()).form(model)
     estimate = frozen_estimate(model.network, form)
-    assert estimate.luts <= options.get("max_luts", np.inf) and estimate.cells <= options.get(
-        "max_cells", np.inf
-    )
+    assert estimate.luts <= options.get("max_luts", np.inf)
+    assert estimate.cells <= options.get("max_cells", np.inf)
 
 
 def read(path):

@@ -31,7 +31,7 @@ def annealed(seed):
     budget = AreaBudget(template=template, rows=rows, size=cells, counts_cells=True, scores=False)
     annealing = Annealing(Wiring(tally=tally, noise=0), signals, budget, cells, 1, rng)
     annealing.run(pool, 40, range(40))
-    annealing.shrink(pool)
+    annealing.settle(pool)
     return annealing, pool, inputs.T, labels
 
 
