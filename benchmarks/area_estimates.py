@@ -1,4 +1,4 @@
-"""How near `inspect`'s estimates are to `synth_ice40`, on random networks and on model files.
+"""How near `inspect`'s estimates are to Yosys and nextpnr, on random networks and on model files.
 
 python benchmarks/area_estimates.py [--count N] [--seed N] [--core frozen|flashable] [--fit] [MODEL ...]
 """
@@ -17,10 +17,13 @@ from scipy.optimize import nnls
 from pisigma.hdl.flashable.area import Parts, flashable_estimate, parts_of
 from pisigma.hdl.flashable.core import FlashableCore
 from pisigma.hdl.frozen import FrozenCore
-from pisigma.hdl.lib.synthesis import synthesise
+from pisigma.hdl.lib.synthesis import packed_cells, synthesise
 from pisigma.hdl.lib.verilog import to_verilog
+from pisigma.hdl.options import CoreOptions
 from pisigma.model import DenseNetwork, Encoder, Link, Model, Number, Shape, Target
-from pisigma.model.area import frozen_estimate, most_luts
+from pisigma.model.area import frozen_estimate, most_cells
+from pisigma.model.circuit import FrozenForm
+from pisigma.model.raw import RawPort
 from pisigma.model.summary import features_text, terms_text
 
 ORDERS = (1,), (2,), (2,), (3,), (1, 2), (1, 2, 3), (2, 2, 2, 2), (1, 1, 2, 2, 3, 4)
@@ -81,6 +84,38 @@ def summarise(core, results):
     )
 
 
+def random_form(network, rng):
+    raw = None
+    if not network.flags and rng.random() < 0.5:
+        encoder = with_raw_columns(network, rng).encoder
+        # Gains other than powers of two need adders or comparators.
+        columns = tuple(
+            replace(own, scale=own.scale * float(rng.choice([1, 1.25, 1.375]))) for own in encoder.columns
+        )
+        raw = RawPort(replace(encoder, columns=columns))
+    stages = [None, None, None, 0, 2][rng.integers(5)]
+    return FrozenForm(raw, not network.classes or rng.random() < 0.4, stages, saves_luts=rng.random() < 0.2)
+
+
+def compare_frozen(cores):
+    print_heading("Network", "Stages", "LUT4s, estimate", "LUT4s", "Cells, estimate", "Bound", "Cells")
+    results = []
+    for network, form in cores:
+        found, estimate = synthesise(to_verilog(FrozenCore(network, form))), frozen_estimate(network, form)
+        cells, bound = packed_cells(found), most_cells(network, form)
+        options = f"{' --raw-inputs' * bool(form.raw)}{' --no-scores' * (not form.scores)}"
+        name = f"{features_text(network)} of {network.input_bits} bits; {terms_text(network)}{options}"
+        print_row(name, estimate.latency, estimate.luts, found.luts, estimate.cells, bound, cells)
+        results.append(
+            (estimate.luts / found.luts if found.luts else 1, estimate.cells / cells, bound / cells)
+        )
+    luts, cells, bounds = 100 * (np.transpose(results) - 1)
+    print(
+        f"\nFrozen: {len(results)} cores, worst error {max(abs(luts)):.1f}% in LUT4s and {max(abs(cells)):.1f}% "
+        f"in cells; the bound is {min(bounds):.1f}% to {max(bounds):.1f}% above the cells\n"
+    )
+
+
 def main():
     parser = command_line(__doc__, data=False)
     parser.add_argument("models", nargs="*")
@@ -91,19 +126,17 @@ def main():
         "--fit", action="store_true", default=TOY, help="print new coefficients for hdl/flashable/area.py"
     )
     given = parser.parse_args()
-    rng, loaded = np.random.default_rng(given.seed), [Model.load(path).network for path in given.models]
+    rng, loaded = np.random.default_rng(given.seed), [Model.load(path) for path in given.models]
     heading = "Network", "Non-zero weights", "Estimate", "LUT4s", "Error, %", "DSPs", "RAMs"
     if given.core != "flashable":
-        print_heading(*heading)
-        networks = loaded + [random_network(rng, frozen=True) for _ in range(given.count)]
-        results = [compare(network, FrozenCore(network), frozen_estimate(network)) for network in networks]
-        summarise("Frozen", results)
-        spare = [most_luts(network) - result[1] for network, result in zip(networks, results, strict=True)]
-        print(f"LUT4s left under the bound that --max-luts uses: {min(spare)} at the least\n")
+        cores = [(own.network, (CoreOptions.trained_for(own) or CoreOptions()).form(own)) for own in loaded]
+        networks = [random_network(rng, frozen=True) for _ in range(given.count)]
+        compare_frozen(cores + [(network, random_form(network, rng)) for network in networks])
     if given.core != "frozen":
         print_heading(*heading)
         results, parts = [], []
-        for network in loaded + [random_network(rng, frozen=False) for _ in range(given.count)]:
+        networks = [model.network for model in loaded]
+        for network in networks + [random_network(rng, frozen=False) for _ in range(given.count)]:
             lanes, dsp = int(rng.choice([1, 1, 1, 2, 4, 8])), bool(rng.random() < 0.65)
             raw = not network.flags and rng.random() < 0.3
             model = with_raw_columns(network, rng) if raw else network

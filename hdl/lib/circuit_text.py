@@ -71,7 +71,7 @@ def _formula_text(table: int, count: int) -> str:
 
 def circuit_modules(circuit: Circuit, packing: Packing, name: str) -> list[str]:
     """The text of the core's module, and of the one that holds its cells apart."""
-    body = _Body(circuit, packing, f"{name}__pins")
+    body = _CellText(circuit, packing, f"{name}__pins")
     fields = [body.joined(score.extended(packing.score_field), circuit.stages) for score in circuit.scores]
     if packing.class_field:
         padding = [FALSE] * (packing.class_field - len(circuit.winner))
@@ -93,7 +93,7 @@ def circuit_modules(circuit: Circuit, packing: Packing, name: str) -> list[str]:
     return [text]
 
 
-class _Body:
+class _CellText:
     """The `lines` of the cells and their registers, and the `moves` of those registers.
 
     `NAME_in` is what a cell reads, and `NAME_sN` the register that holds its output in stage N.

@@ -1,4 +1,4 @@
-"""Synthesis of Verilog text by the `fpga` extra's Yosys and nextpnr: iCE40 cell counts, netlists and speed."""
+"""Verilog text through the `fpga` extra's Yosys and nextpnr: iCE40 cell counts, netlists and speed."""
 
 import importlib.util
 import json

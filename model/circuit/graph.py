@@ -103,7 +103,7 @@ class Graph:
         The carry out comes last, if it `carries`. The lowest `unread` sums are expected to go unused.
         """
         if twins := [at for at, (a, b) in enumerate(zip(left, right, strict=True)) if a == b]:
-            # Equal operands are their own carry, so no chain need pass them. nextpnr may not route one that does.
+            # Equal operands are their own carry, and nextpnr may not route a chain that passes them.
             at, end = twins[0], twins[0] + 1
             *lower, carry = self.add(left[:at], right[:at], carry, enable=enable, unread=unread)
             total, carry = self._full_adder(left[at], right[at], carry, enable)

@@ -56,7 +56,7 @@ class _Nets:
         self.has_no_lut = (self.giver == ports) | np.isin(bits, list(bare))
 
     def cheapest(self, earlier: np.ndarray, due: np.ndarray, free: np.ndarray) -> np.ndarray:
-        """Which of the `free` cells to put in the stage of those that are `due`: of equal cuts, the latest."""
+        """Which `free` cells to put in the stage of those that are `due`: of equal cuts, the latest."""
         if not free.any():
             return free
         # Loading SciPy takes longer than planning most circuits, and one stage needs none of it.

@@ -2,8 +2,8 @@
 
 Each bit of each addend goes into the column of its place value, complemented if its weight is negative.
 Full adders then reduce each column to one bit, so there is no sign extension and no subtractor. A full adder
-removes one bit for one cell of a carry chain. A chain's ends take cells too, so chains are as few as can be, and
-LUTs do the work of short ones.
+removes one bit for one cell of a carry chain. A chain's ends take cells too, so chains are few, and LUTs
+do the work of short ones.
 """
 
 from collections import Counter
@@ -45,7 +45,7 @@ def span(addends: Sequence[Addend], constant: int = 0) -> tuple[int, int]:
 def weighted_sum(
     graph: Graph, addends: Sequence[Addend], constant: int, low: int, high: int, unread: int = 0
 ) -> Word:
-    """`constant` plus the addends, which lies from `low` to `high`. Its lowest `unread` bits will go unused."""
+    """`constant` plus the addends, which lies from `low` to `high`. Its `unread` low bits go unused."""
     if low == high:
         return Word.constant(low)
 
@@ -100,7 +100,7 @@ def low_bits(
 
 
 def _five_bits_added(graph: Graph, bits: Sequence[int]) -> list[int]:
-    """The sum bit and two carries, as from two full adders. The LUTs that read the last bit have room left."""
+    """The sum bit and two carries, as from two full adders. The last bit's LUTs have room left."""
     *four, last = bits
     is_odd = graph.fold(xor, four, FALSE)
     return [
@@ -134,7 +134,7 @@ class _Heap:
         while any(self.adders):
             made = []
             if max(self.adders) > 1:
-                # Bits of one polarity add up with no inverter. Constants wait, so that the last chain is long.
+                # Bits of one polarity add up with no inverter. Constants wait, to make the last chain long.
                 made = self._chains(in_polarity(0)) + self._chains(in_polarity(1))
             for first, outputs in made or self._chains(None) or self._chains(None, fewest=False):
                 for place, bit in enumerate(outputs, first):

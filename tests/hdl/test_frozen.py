@@ -36,7 +36,7 @@ from pisigma.model import (
     Threshold,
 )
 from pisigma.model.area import frozen_estimate, most_luts
-from pisigma.model.circuit import plan
+from pisigma.model.circuit import FrozenForm, plan
 from pisigma.sim.verify import verify
 
 NARROW = Arithmetic(weight_bits=3, feature_bits=3, unit_shift=1, unit_bits=4, product_shift=1, product_bits=5)
@@ -224,10 +224,11 @@ def test_the_proof_fails_for_one_small_change(term, threshold):
     ],
     ids=["sparse", "tiny", "dense", "saturated product", "every kind", "gates"],
 )
-def test_the_estimate_and_its_margin_hold(network):
-    found = synthesise(to_verilog(FrozenCore(network)), dsp=True)
+def test_the_count_of_luts_holds(network):
+    form = FrozenForm(saves_luts=True)
+    found = synthesise(to_verilog(FrozenCore(network, form)), dsp=True)
     assert (found.dsps, found.rams) == (0, 0)
-    assert frozen_estimate(network).luts == pytest.approx(found.luts, rel=0.15)
+    assert frozen_estimate(network, form).luts == pytest.approx(found.luts, rel=0.02)
     assert found.luts <= most_luts(network)
 
 

@@ -77,7 +77,9 @@ def test_a_stored_model_keeps_to_its_budget_of_luts(name):
     assert found.luts <= model.history.settings["max_luts"]
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.thorough) for n in range(2, 30))])
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=[pytest.mark.thorough] * (n not in (0, 2))) for n in range(30)]
+)
 def test_packing_never_takes_more_than_the_bound(seed):
     network = (
         gate_model(seed).network if seed % 3 == 0 else random_sparse(seed, inputs=3, classes=2 + seed % 2)
