@@ -111,8 +111,8 @@ def compare_frozen(cores):
         )
     luts, cells, bounds = 100 * (np.transpose(results) - 1)
     print(
-        f"\nFrozen: {len(results)} cores, worst error {max(abs(luts)):.1f}% in LUT4s and {max(abs(cells)):.1f}% "
-        f"in cells; the bound is {min(bounds):.1f}% to {max(bounds):.1f}% above the cells\n"
+        f"\nFrozen: {len(results)} cores, at worst {max(abs(luts)):.1f}% off in LUT4s and "
+        f"{max(abs(cells)):.1f}% in cells; the bound is {min(bounds):.1f}% to {max(bounds):.1f}% above the cells\n"
     )
 
 

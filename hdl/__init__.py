@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..model.circuit import FrozenForm
     from ..model.program import Capacity
     from .flashable.axi_lite import AxiLite
     from .flashable.core import FlashableCore
@@ -21,6 +22,7 @@ _HOMES = {
     "Capacity": ".model.program",
     "FlashableCore": "flashable.core",
     "FrozenCore": "frozen",
+    "FrozenForm": ".model.circuit",
     "LearningAxiLite": "learner.axi_lite",
     "LearningCore": "learner.core",
     "Packing": "lib.streams",
@@ -34,6 +36,7 @@ __all__ = [
     "Capacity",
     "FlashableCore",
     "FrozenCore",
+    "FrozenForm",
     "LearningAxiLite",
     "LearningCore",
     "Packing",

@@ -71,7 +71,7 @@ def _port(graph: Graph, place: int, low: int, high: int) -> Word:
 
 
 def _reached(value: Word, scaling: Scaling, bounds: tuple[int, int]) -> tuple[int, int]:
-    """The lowest and the highest input, before saturation within the `bounds` and so after it."""
+    """The lowest and the highest input, saturated to the `bounds`."""
     low, high = (end * scaling.gain + scaling.offset >> scaling.shift for end in (value.low, value.high))
     return min(max(low, bounds[0]), bounds[1]), min(max(high, bounds[0]), bounds[1])
 
@@ -88,6 +88,7 @@ def _by_adders(graph: Graph, value: Word, scaling: Scaling, bounds: tuple[int, i
         graph.select(over, high >> place & 1, graph.select(under, bit, low >> place & 1))
         for place, bit in enumerate(bits)
     ]
+    # About the middle of the port's range, the sign is the port's top bit.
     if low < 0 <= high and (over, under) != (FALSE, TRUE) and scaling.least(0) in (0, value.high + 1 >> 1):
         bits[-1] = at_least(graph, value, scaling.least(0)) ^ 1
     return Word.of(bits, low, high)

@@ -5,7 +5,7 @@ import functools
 LUT_INPUTS = 4
 ALWAYS = 0xFFFF
 # The tables of a LUT's own four inputs.
-INPUT_TABLES = 0xAAAA, 0xCCCC, 0xF0F0, 0xFF00
+INPUT_TABLES: tuple[int, ...] = 0xAAAA, 0xCCCC, 0xF0F0, 0xFF00
 
 
 @functools.lru_cache(1 << 14)
