@@ -112,7 +112,8 @@ def compare_frozen(cores):
     luts, cells, bounds = 100 * (np.transpose(results) - 1)
     print(
         f"\nFrozen: {len(results)} cores, at worst {max(abs(luts)):.1f}% off in LUT4s and "
-        f"{max(abs(cells)):.1f}% in cells; the bound is {min(bounds):.1f}% to {max(bounds):.1f}% above the cells\n"
+        f"{max(abs(cells)):.1f}% in cells; "
+        f"the bound is {min(bounds):.1f}% to {max(bounds):.1f}% above the cells\n"
     )
 
 

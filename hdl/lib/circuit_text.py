@@ -121,7 +121,7 @@ class _CellText:
     def _read(self, name: str, bits: Sequence[int], stage: int) -> None:
         self.lines.append(
             f"  wire [{len(bits) - 1}:0] {name}_in;\n"
-            f"  {self._pins} #({len(bits)}) {name}_pins (.from({self.joined(bits, stage)}), .to({name}_in));"
+            f"  {self._pins} #({len(bits)}) {name}_pins (.given({self.joined(bits, stage)}), .kept({name}_in));"
         )
 
     def _lut(self, name: str, lut: Lut, stage: int) -> None:
