@@ -119,9 +119,10 @@ class _CellText:
         return "{" + ", ".join([texts[bit] for bit in reversed(bits)]) + "}"
 
     def _read(self, name: str, bits: Sequence[int], stage: int) -> None:
+        given = self.joined(bits, stage)
         self.lines.append(
             f"  wire [{len(bits) - 1}:0] {name}_in;\n"
-            f"  {self._pins} #({len(bits)}) {name}_pins (.given({self.joined(bits, stage)}), .kept({name}_in));"
+            f"  {self._pins} #({len(bits)}) {name}_pins (.given({given}), .kept({name}_in));"
         )
 
     def _lut(self, name: str, lut: Lut, stage: int) -> None:
