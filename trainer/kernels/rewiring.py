@@ -36,21 +36,24 @@ _CASES = 1 << PINS
 # The rows of `Scratch.choices`: a gate's pins, and then its table.
 _OLD, _BEST, _TURNS = range(3)
 # Places in `Scratch.figures`.
-_PRICE, _LEAST, _VALUE, _LIMIT, _WIRE_VALUE, _WIRE, _SAMPLED = range(7)
+_LOSS, _PRICE, _LEAST, _VALUE, _LIMIT, _WIRE_VALUE, _WIRE, _SAMPLED = range(8)
 
 
 class Sweep(NamedTuple):
     """The terms of one sweep.
 
-    A cell's `price` is a share of the whole loss, to which each row adds the `floor`. Nothing grows past
-    `most` cells or `depth` gates in a row. Effects below `least` times the mean loss are sampled, and a
-    change must win by `inertia` such effects. The first `favoured` signals are tried at every pin, and other
-    bits of the inputs by chance. `restarts` and `births` are the chances that a gate also tries to start
-    afresh, and to have a new gate before one of its pins.
+    A cell's `price` is a share of the whole loss, to which each row adds the `floor`. It is `dear` instead
+    while there are more cells than the `goal`. Nothing grows past `most` cells or `depth` gates in a row.
+
+    Effects below `least` times the mean loss are sampled, and a change must win by `inertia` such effects.
+    The first `favoured` signals are tried at every pin, and other bits of the inputs by chance. `restarts` and
+    `births` are the chances that a gate also tries to start afresh, and to have a new gate before one pin.
     """
 
     price: float
+    dear: float
     floor: float
+    goal: float
     most: float
     depth: int
     least: float
@@ -263,6 +266,7 @@ def _choose(
     _save(netlist, scratch, gate, _OLD)
     _save(netlist, scratch, gate, _BEST)
     size, value = measure(netlist, structure), -1e-4
+    figures[_PRICE] = figures[_LOSS] * (terms.dear if size > terms.goal else terms.price)
     _connect(votes.columns, scratch, np.int64(0), gate)
     for place in range(int(figures[_SAMPLED])):
         value += scratch.effects[place] * (scratch.cases[place] & 1)
@@ -351,7 +355,7 @@ def sweep(
             pins[gate, pin] = previous if offers[offer, pin] < 0 else offers[offer, pin]
         netlist.tables[gate], previous = offers[offer, PINS], gate
     loss = count_votes(netlist, structure, votes) / len(votes.totals)
-    scratch.figures[_PRICE] = terms.price * (loss + terms.floor) * len(votes.totals)
+    scratch.figures[_LOSS] = (loss + terms.floor) * len(votes.totals)
     scratch.figures[_LEAST] = terms.least * (loss + terms.floor)
     if terms.price >= 0:
         lay_across(votes, scratch.words)

@@ -13,17 +13,19 @@ from ..data.dataset import Dataset
 from ..data.examples import Examples
 from ..data.windows import spanning
 from ..fit.budget import Budget
-from ..fit.candidate import Candidate, steps_for
+from ..fit.recipe import Recipe
 from ..job import Job
 from ..settings import Settings
 from ..wiring.pool import Teacher
 from ..wiring.source import Source
+from .opening import opening
 from .rows import SearchRows
 from .space import centre_of, paid_for
+from .validation import Validation
 
 _MOST_ROWS = 200_000
 # A teacher has this many weights for each root of the rows times the scores.
-_TEACHER_SIZE = 4
+_TEACHER_SIZE = 8
 _SEATS = 3
 
 
@@ -59,7 +61,8 @@ class Classroom:
         """Every rank calls this. It fits a network for each of these folds, or for None a committee."""
         seats = [(fold, seat) for fold in folds for seat in range(_SEATS if fold is None else 1)]
         tasks = {f"teacher {seat} of fold {fold}": (fold, seat) for fold, seat in seats}
-        found = self.job.remembered(lambda task: self._fitted_teacher(*task), tasks)
+        teaching = self._teaching
+        found = self.job.remembered(lambda task: self._fitted_teacher(*teaching, *task), tasks)
         self._teachers |= {tasks[name]: msgpack.decode(own, type=Network) for name, own in found.items()}
 
     def teacher(self, fold: int | None) -> Teacher | None:
@@ -75,11 +78,18 @@ class Classroom:
     def _held(self, fold: int) -> Source:
         return self._searched.take(self.folds[fold])
 
-    def _fitted_teacher(self, fold: int | None, seat: int) -> bytes:
+    @functools.cached_property
+    def _teaching(self) -> tuple[Validation, Recipe]:
+        """A teacher has no budget to keep, and its form is that of the search's opening."""
         known = self.rows.training_set
-        budget = Budget(template=known.template, rows=known.rows)
+        validation = Validation(
+            self.job, self.rows, budget := Budget(template=known.template, rows=known.rows)
+        )
         size = min(_TEACHER_SIZE * math.sqrt(len(known.searched) * known.template.outputs), paid_for(budget))
-        recipe = replace(centre_of(Settings().checked(), budget), size=round(size))
-        rows, rng = self.rows.training(recipe, fold), self.job.stream("teacher", fold or 0, seat)
-        found = Candidate(recipe, budget, known.encoder, rows, steps_for(len(rows), size), rng).rounded()
+        centre = replace(centre_of(Settings().checked(), budget), size=round(size))
+        return validation, opening(validation, centre, size / 16, size)
+
+    def _fitted_teacher(self, validation: Validation, recipe: Recipe, fold: int | None, seat: int) -> bytes:
+        known, rng = self.rows.training_set, self.job.stream("teacher", fold or 0, seat)
+        found = validation.candidate(recipe, fold, rng, None).rounded()
         return msgpack.encode(found.network(known.encoder, known.template.task))

@@ -109,7 +109,8 @@ class GateSearch:
 
     def annealed(self, recipe: Wiring | None) -> Annealed:
         job, recipe = self.job, recipe or self.centre
-        self.classroom.train_teachers([None] * recipe.taught)
+        if recipe.taught:
+            self.classroom.train_teachers([None])
         members = 1 if self.cells > _LARGE else 2
         sweeps = self._sweeps(_LAST_SECONDS / members, _LAST_SWEEPS, job.settings.depth)
         generations = min(round(_GENERATIONS * job.settings.depth), sweeps)

@@ -86,7 +86,7 @@ class Validation:
         logits, fits, costs, risks = [], [], [], []
         for place, fold in enumerate(folds):
             start = FloatNetwork.unpacked(parent.networks[place]) if parent and parent.networks else None
-            candidate, held = self._candidate(recipe, fold, rng, start), self.rows.held(recipe, fold)
+            candidate, held = self.candidate(recipe, fold, rng, start), self.rows.held(recipe, fold)
             network, scale = candidate.floats, candidate.descent.scale
             if self.budget.is_coarse:
                 network, scale = (rounded := candidate.rounded()).floats, rounded.scale
@@ -132,14 +132,14 @@ class Validation:
         """
         held, chances = self.rows.held(recipe, fold), []
         for _ in range(2):
-            candidate = self._candidate(recipe, fold, rng, None)
+            candidate = self.candidate(recipe, fold, rng, None)
             logits = Descent(held, rng, scale=candidate.descent.scale).logits(candidate.floats)
             chances.append(np.exp(log_probabilities(logits.astype(float))))
         squares = ((chances[0] - chances[1]) ** 2).sum(axis=1)
         return float(np.average(squares, weights=held.weights[: len(held)])) / 4
 
-    def _candidate(
-        self, recipe: Recipe, fold: int, rng: np.random.Generator, start: FloatNetwork | None
+    def candidate(
+        self, recipe: Recipe, fold: int | None, rng: np.random.Generator, start: FloatNetwork | None
     ) -> Candidate:
         rows, encoder = self.rows.training(recipe, fold), self.rows.encoder_for(recipe)
         return Candidate(recipe, self.budget, encoder, rows, self.steps(recipe, len(rows)), rng, start)

@@ -3,6 +3,8 @@
 Few rows make each choice noisy, and that is the heat.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from msgspec import Struct
 
@@ -20,12 +22,14 @@ from .signals import Signals, padded
 MOST_ROWS = 65536
 # A sweep has so many rows for each root of the gates, within these bounds. They grow by this factor in all.
 _ROWS_EACH, _FIRST_ROWS, _GROWTH = 400, (1024, 7500), 5
-# From this share of the sweeps nothing may grow past the budget, and from that one there are more rows yet.
-_CAPPED, _LAST, _LAST_GROWTH = 0.75, 0.95, 1.5
+# From this share of the sweeps there are more rows yet, and nothing may grow past the budget.
+_LAST, _LAST_GROWTH = 0.95, 1.5
 # It starts this share too large.
 _SURPLUS = 0.1
 _FIRST_ROOTS, _FLOOR, _SOFTNESS = 3, 0.003, 0.62
-_FIRST_PUSH, _LEAST_PUSH, _MOST_PUSH, _STEERED_SWEEPS = 0.3, 0.02, 1.3, 200
+_FIRST_PUSH, _LEAST_PUSH, _STEERED_SWEEPS = 0.3, 0.02, 200
+# From this share of the sweeps the price is so many times higher over the goal, and lower under it.
+_CLINGING, _BAND = 0.8, 1.4
 _SAMPLED_BELOW, _INERTIA, _RESTARTS, _BIRTHS, _OFFERS = 3.0, 0.5, 0.2, 0.5, 48
 # A tie goes to the lowest class, which is like a head start of this part of a vote over the highest.
 _HEAD_START = 0.5
@@ -43,6 +47,18 @@ def sweep_seconds(cells: int) -> float:
 
 def _first_rows(cells: int) -> float:
     return float(np.clip(_ROWS_EACH * (0.75 * cells) ** 0.5, *_FIRST_ROWS))
+
+
+class _Prices(NamedTuple):
+    """The push `under` and `over` the size that is the `goal`, and the `most` cells that it may grow to."""
+
+    under: float
+    over: float
+    goal: float
+    most: float
+
+
+_NO_VISITS = _Prices(-1, -1, 0, 0)
 
 
 class Snapshot(Struct, frozen=True):
@@ -110,7 +126,7 @@ class Annealing:
 
     def run(self, pool: Pool, sweeps: int, part: range) -> None:
         """This `part` of so many sweeps."""
-        self._sweep(pool, _FIRST_ROWS[0], -1, 0)
+        self._sweep(pool, _FIRST_ROWS[0], 0, _NO_VISITS)
         for number in part:
             done = number / sweeps
             if must_stop():
@@ -118,44 +134,42 @@ class Annealing:
             if any(done <= mark < done + 1 / sweeps for mark in _MEASURES):
                 self._measure()
             goal = self.cells * (1 + _SURPLUS * max(1 - done / 0.7, 0)) - self.overhead
-            is_capped = done >= _CAPPED
             if number > 3:
-                self._steer(goal - is_capped * (0.3 + 0.004 * goal), sweeps, is_capped)
+                self._steer(goal, sweeps)
             rows = self.rows * _GROWTH**done * (_LAST_GROWTH if done >= _LAST else 1)
             # A high price at the start would leave a class with no voter, and a hard vote with no way back.
-            warmth = min(0.5 + number / 10, 1)
+            push, warmth = self.push * (number > 1), min(0.5 + number / 10, 1)
             roots = round(_FIRST_ROOTS + (self.last_roots - _FIRST_ROOTS) * done)
-            self._sweep(pool, rows, self.push * (number > 1), roots, warmth, goal if is_capped else np.inf)
+            band, most = _BAND if done >= _CLINGING else 1, goal if done >= _LAST else np.inf
+            self._sweep(pool, rows, roots, _Prices(push / band, push * band, goal, most), warmth)
 
     def settle(self, pool: Pool) -> None:
         """Spend the cells that the true circuit leaves, and then raise the price until it fits."""
-        rows = self.rows * _GROWTH * _LAST_GROWTH
+        rows, price, dear = self.rows * _GROWTH * _LAST_GROWTH, self.push / _BAND, self.push * _BAND
         for _ in range(_FILLS):
             if (spare := self.cells - self.budget.size - self._measure()) <= self.cells // 100:
                 break
-            self.push = max(self.push * 0.7, _LEAST_PUSH)
-            self._sweep(pool, rows, self.push, self.last_roots, most=self.size + spare)
+            price, goal = max(price * 0.7, _LEAST_PUSH), self.size + spare
+            self._sweep(pool, rows, self.last_roots, _Prices(price, dear, goal, goal))
         while self._measure() > 0 and self.size:
-            size = self.size
-            while self.size > max(min(self.cells - self.overhead, size - 0.5), 0):
-                self.push *= 1.25
-                self._sweep(pool, rows, self.push, self.last_roots, most=0)
+            goal = max(min(self.cells - self.overhead, self.size - 0.5), 0)
+            while self.size > goal:
+                self._sweep(pool, rows, self.last_roots, _Prices(price, dear, goal, goal))
+                dear *= 1.5
 
     def merit(self, pool: Pool) -> float:
         """About the share of the pool's first rows that it would get wrong at the size of its budget."""
-        loss = self._sweep(pool, MOST_ROWS, -1, 0, at=0)
+        loss = self._sweep(pool, MOST_ROWS, 0, _NO_VISITS, at=0)
         return loss * (1 + self.push * max((self.size + self.overhead) / self.cells - 1, 0))
 
     @property
     def _order(self) -> np.ndarray:
         return self.structure.order[: self.structure.counts[GATES]]
 
-    def _steer(self, goal: float, sweeps: int, is_capped: bool) -> None:
+    def _steer(self, goal: float, sweeps: int) -> None:
         """Move the price towards the one that gives this size. Few sweeps must take long steps."""
         excess = float(np.clip((self.size + 2) / (max(goal, 0) + 2), 0.9, 1.1))
-        push = self.push * excess ** (1.5 * max(_STEERED_SWEEPS / sweeps, 1) ** 0.7)
-        # Heat breeds gates that do nothing, and that die as it falls. Pricing them out would kill voters too.
-        self.push = float(np.clip(push, _LEAST_PUSH, np.inf if is_capped else _MOST_PUSH))
+        self.push = max(self.push * excess ** (1.5 * max(_STEERED_SWEEPS / sweeps, 1) ** 0.7), _LEAST_PUSH)
 
     def _measure(self) -> int:
         """Renew the overhead, and give the cells by which the true circuit is too large."""
@@ -167,10 +181,9 @@ class Annealing:
         self,
         pool: Pool,
         rows: float,
-        push: float,
         roots: int,
+        prices: _Prices,
         warmth: float = 1,
-        most: float = np.inf,
         at: int | None = None,
     ) -> float:
         netlist, signals, slots = self.netlist, self.signals, len(self.netlist.tables)
@@ -193,15 +206,17 @@ class Annealing:
             *floats[classes:],
         )
         terms = Sweep(
-            price=float(push / self.cells),
+            price=prices.under / self.cells,
+            dear=prices.over / self.cells,
+            goal=float(prices.goal),
             floor=_FLOOR,
-            most=float(most),
+            most=float(prices.most),
             depth=self.depth,
             least=_SAMPLED_BELOW,
             inertia=_INERTIA,
             favoured=signals.favoured,
             restarts=_RESTARTS,
-            births=_BIRTHS * (push > 0),
+            births=_BIRTHS * (prices.under > 0),
         )
         drawn = self.rng.integers(len(signals.comparators), size=_OFFERS) if signals.comparators else []
         offers = np.concatenate([np.zeros((0, PINS + 1), np.int32), *(signals.comparators[i] for i in drawn)])
