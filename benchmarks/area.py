@@ -23,15 +23,15 @@ from lutnet import Options
 from lutnet_verilog import LATENCY
 from trials import side_by_side
 
-# About a half and three quarters of each of the peer's sizes, and its own size where it has only one.
+# About a half and three quarters of the peer's sizes, and a large budget for the tables that can use one.
 BUDGETS = sized(
     {
-        "PenDigits": [60, 90, 170, 255, 320, 480, 1150, 1500],
-        "digits": [49, 73, 178, 267, 700, 1000],
-        "dry-bean": [87, 130, 174],
-        "satimage": [76, 114, 152],
-        "magic": [27, 41, 55],
-        "MNIST": [242, 364, 525, 787, 1500],
+        "PenDigits": [60, 90, 170, 255, 480, 800, 1500],
+        "digits": [49, 73, 145, 220, 600, 1000],
+        "dry-bean": [87, 130],
+        "satimage": [76, 114],
+        "magic": [27, 39, 52],
+        "MNIST": [242, 525, 1500],
     },
     {"PenDigits": [60]},
 )

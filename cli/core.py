@@ -31,7 +31,12 @@ def checked_core(**fields: Any) -> "CoreOptions":
 
 
 scores_option = click.option(
-    "--no-scores", "scores", flag_value=False, default=True, help="Give only the class from a frozen core."
+    "--no-scores",
+    "scores",
+    flag_value=False,
+    default=True,
+    show_default=False,
+    help="Give only the class from a frozen core.",
 )
 stages_option = click.option(
     "--stages",

@@ -25,7 +25,8 @@ def write_front(
     """Replace an earlier front with a model file for each point and a table. Gives the result and summary."""
     entries, summary, files = [], [], {}
     for point in points:
-        model, path = point.model, folder / f"luts-{point.luts:05}.json"
+        model, counts_cells = point.model, "max_cells" in point.model.history.settings
+        path = folder / (f"cells-{point.cells:05}.json" if counts_cells else f"luts-{point.luts:05}.json")
         check_output(path, inputs)
         files[path] = model.to_json()
         scored = score(model, test)
@@ -36,13 +37,15 @@ def write_front(
                 "luts": point.luts,
                 "validation": point.score,
                 measure: scored.result[measure],
+                "cells": point.cells,
             }
         )
-        text = f"{point.luts:>6,} LUT4s  validation {point.score:{form}}  {scored_on} {scored.brief}  {path}"
+        size = f"{point.cells:>6,} cells" if counts_cells else f"{point.luts:>6,} LUT4s"
+        text = f"{size}  validation {point.score:{form}}  {scored_on} {scored.brief}  {path}"
         summary.append(("" if summary else "Front", text))
     table, lines = folder / FRONT_FILE, [entries[0], *(entry.values() for entry in entries)]
     earlier = re.findall(
-        r"^luts-\d+\.json", table.read_text(errors="replace") if table.exists() else "", re.M
+        r"^(?:luts|cells)-\d+\.json", table.read_text(errors="replace") if table.exists() else "", re.M
     )
     write_together(files | {table: "".join(",".join(map(str, line)) + "\n" for line in lines)})
     for path in {folder / name for name in earlier} - set(files):

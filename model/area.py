@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from .circuit import feature_luts, plan
-from .circuit.circuit import control_cells, control_luts
 from .circuit.form import DEFAULT_FORM, FrozenForm
 from .network import Network, Term
 
-FEWEST_LUTS = control_luts(1, saves_luts=True) + 1
 # Planning more than this takes over a second, and the core would fit no iCE40.
 _MAX_PLANNED_WEIGHTS = 2500
 
@@ -52,12 +50,6 @@ def most_cells(network: Network, form: FrozenForm = DEFAULT_FORM) -> int:
     """What `--max-cells` holds a network to: the most logic cells that its core takes after packing."""
     circuit = plan(network, form)
     return circuit.logic_cells + circuit.doubtful_cells
-
-
-def fewest_cells(form: FrozenForm = DEFAULT_FORM) -> int:
-    """The logic cells of a core whose answer is one LUT."""
-    stages = 1 if form.stages is None else form.stages
-    return control_cells(stages, form.saves_luts) + max(stages, 1)
 
 
 def _part_of(network: Network) -> Network:

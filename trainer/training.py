@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from ..model import Encoder, Model, file
+from ..model import Encoder, InputError, Model, file
 from ..model.area import frozen_estimate
 from ..model.core_size import CoreSize
 from ..model.history import History, Setting
@@ -50,12 +50,13 @@ def train(data: Dataset | None, job: Job, split: Split | None = None) -> Model:
         return training.finished(
             training.by_textbook() if job.settings.preset.textbook else training.searched()
         )
-    model = training.within_area(size)[0].model
-    if model.network.read_features in ([], [0]):
-        unit = "cells" if job.settings.max_cells else "LUTs"
+    model = training.within_area(training.possible([size])[0])[0].model
+    if model.network.read_features in ([], [0]) and not job.cut_short:
+        budget = training.area_budget(size)
+        other = ", or --no-scores" * (budget.scores and model.task.classifies)
         logging.getLogger("pisigma").warning(
-            f"Within {size:,} {unit} the best model gives a constant answer. "
-            f"Try a larger --max-{unit.lower()}."
+            f"Within {size:,} {budget.unit} the best model gives a constant answer. Try a larger "
+            f"--{budget.option.replace('_', '-')}{other}."
         )
     return model
 
@@ -64,7 +65,8 @@ def pareto_front(data: Dataset | None, job: Job, split: Split | None = None) -> 
     """Frozen cores' models from the smallest to the largest, each better in validation than all before it."""
     job.settings.refuse_ignored(area=True)
     training, points, recipe = _Training(data, job, split, counts_area=True), [], None
-    for size in budgets_up_to(job.settings.max_area, training.training_set.template.outputs):
+    ladder = budgets_up_to(job.settings.max_area, training.training_set.template.outputs)
+    for size in training.possible(ladder):
         point, recipe = training.within_area(size, FRONT_SHARE, recipe)
         points.append(point)
         if job.cut_short or has_levelled_off(points):
@@ -96,11 +98,9 @@ class _Training:
     def searched(self) -> Model:
         return self._refined(Search(self.job, self.rows, self.budget), None)[0]
 
-    def within_area(
-        self, size: int, share: float = 1, hint: Recipe | None = None
-    ) -> tuple[FrontPoint, Recipe]:
-        settings, saved = self.settings, self.job.checkpoint.saved
-        budget = AreaBudget(
+    def area_budget(self, size: int) -> AreaBudget:
+        settings = self.settings
+        return AreaBudget(
             **vars(self.budget),
             size=size,
             counts_cells=bool(settings.max_cells),
@@ -108,12 +108,23 @@ class _Training:
             scores=not settings.no_scores,
             stages=settings.stages,
         )
+
+    def possible(self, sizes: list[int]) -> list[int]:
+        """Those of these rising budgets that hold a core at all."""
+        budget = self.area_budget(sizes[-1])
+        if budget.size < (fewest := budget.fewest(self.training_set.encoder)):
+            raise InputError(f"{budget.option} must be at least {fewest}: the streams' handshake needs that")
+        return [size for size in sizes if size >= fewest]
+
+    def within_area(
+        self, size: int, share: float = 1, hint: Recipe | None = None
+    ) -> tuple[FrontPoint, Recipe]:
+        budget, saved = self.area_budget(size), self.job.checkpoint.saved
         name = f"{size} {budget.unit}"
         if isinstance(stored := saved.results.get(name), bytes):
             text, choice = msgspec.msgpack.decode(stored, type=tuple[bytes, Choice])
             model = file.loads(text, Model)
         else:
-            budget.check_room(self.training_set.encoder)
             model, choice = self._frozen(budget, name, share, hint)
             settings = model.history.settings | {budget.option: size}
             history = msgspec.structs.replace(
@@ -131,7 +142,7 @@ class _Training:
             choice.attempts[-1].score if choice.attempts else 1 - choice.score.error if choice.score else 0
         )
         estimate = frozen_estimate(model.network, budget.form(model.encoder))
-        return FrontPoint(model, estimate.luts, estimate.cells, score), choice.recipe
+        return FrontPoint(model, estimate.luts, estimate.cells or 0, score), choice.recipe
 
     def _frozen(
         self, budget: AreaBudget, name: str, share: float, hint: Recipe | None

@@ -54,7 +54,7 @@ def command(
     from ..learning import check_learner
     from ..training import train_and_save
 
-    if options["settings"].max_area or options["pareto"] is not None:
+    if core.frozen and (options["settings"].max_area or options["pareto"] is not None):
         options["settings"] = dataclasses.replace(
             options["settings"], raw_inputs=core.raw_inputs, no_scores=not core.scores, stages=core.stages
         )

@@ -8,8 +8,9 @@ from running import random_inputs, random_sparse
 
 from pisigma.hdl.lib.vectors import extreme_inputs, extreme_weights
 from pisigma.model import Arithmetic, Encoder, Gate, Number, One, Scaled, Term, Threshold, decide
-from pisigma.model.area import fewest_cells, most_cells
+from pisigma.model.area import most_cells
 from pisigma.model.circuit import FrozenForm, plan
+from pisigma.model.circuit.circuit import control_cells
 from pisigma.model.features import Bit
 from pisigma.model.raw import RawPort
 
@@ -87,7 +88,7 @@ def raw_form(centre, scale, top):
     ids=["bits", "top bits", "scaled", "coarse threshold", "fine threshold", "threshold with a gain"],
 )
 def test_a_raw_column_takes_only_its_comparators(features, form, luts):
-    assert most_cells(reading(*features), form) <= fewest_cells(form) - 1 + luts
+    assert most_cells(reading(*features), form) <= control_cells(1, False) + luts
 
 
 @pytest.mark.parametrize(("weights", "cells"), [((1,), 10), ((1, 2), 31), ((1, 2, 4), 45), ((1,) * 15, 252)])

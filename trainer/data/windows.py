@@ -35,7 +35,7 @@ def spanning(usual: Encoder, columns: Sequence[Values], bits: int | None, is_raw
     for column in usual.numbers:
         if is_raw and column.integers:
             # Gates can pass over two top bits for less than saturating the others costs.
-            windows[column.name] = _window(usual, *column.integers, slack=4)
+            windows[column.name] = _window(usual, column.integers[0], column.integers[1], slack=4)
     widths = [size.bit_length() - 1 for _, size in windows.values()]
     widths += [_USUAL_BITS] * (len(windows) < len(usual.numbers))
     bits = bits or min(max([2, *widths]), _MOST_BITS)

@@ -173,8 +173,8 @@ class AreaBudget(Budget):
     def option(self) -> str:
         return f"max_{self.unit.lower()}"
 
-    def check_room(self, encoder: Encoder) -> None:
-        """Refuse a core that cannot exist, or that is too large before it has any weight."""
+    def fewest(self, encoder: Encoder) -> int:
+        """The area of a core with no weight. A core that cannot exist is refused."""
         template = self.template
         if not (self.scores or template.classes):
             raise InputError("a regression's score is its answer; leave out --no-scores")
@@ -186,10 +186,7 @@ class AreaBudget(Budget):
             features=(One(),),
             outputs=((Term(({},)),),) * template.outputs,
         )
-        if self.size < (fewest := self.area(empty, encoder)):
-            raise InputError(
-                f"{self.option} must be at least {fewest}: the streams' handshake alone needs that"
-            )
+        return self.area(empty, encoder)
 
     def form(self, encoder: Encoder) -> FrozenForm:
         raw = RawPort(encoder) if self.raw_inputs else None

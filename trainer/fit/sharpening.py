@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import replace
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 from msgspec import structs
 
 from ...model import Model, Number, Scaled, Threshold
-from ...model.features import Feature, Gate
+from ...model.features import Feature, Gate, GateBit
 from ...model.program.capacity import HIGH_BYTE_SHIFT
 from ..cluster.stopping import must_stop
 from ..data.dataset import Dataset
@@ -160,7 +160,7 @@ def _best_gap(
 def _widened(model: Model) -> Model:
     """The same function, of inputs that have a further low byte."""
 
-    def feature(old: Feature) -> Feature:
+    def feature(old: Feature | GateBit) -> Any:
         if isinstance(old, Gate):
             return structs.replace(old, bits=tuple(map(feature, old.bits)))
         if isinstance(old, Threshold):
@@ -182,7 +182,7 @@ def _widened(model: Model) -> Model:
 def _cut(model: Model, cut: Threshold, above: int) -> Model:
     """The model with this threshold moved, in every gate too."""
 
-    def moved(old: Feature) -> Feature:
+    def moved(old: Feature | GateBit) -> Any:
         if isinstance(old, Gate):
             return structs.replace(old, bits=tuple(map(moved, old.bits))) if cut in old.bits else old
         return Threshold(cut.input, above) if old == cut else old

@@ -1,5 +1,8 @@
 """A netlist of four-input gates, and what its structure says: order, depth, and the cells that it needs."""
 
+# Numba needs its integers' exact types, which are all `int` to a reader.
+# pyright: reportArgumentType=false, reportCallIssue=false, reportReturnType=false
+
 from typing import NamedTuple
 
 import numpy as np

@@ -4,6 +4,9 @@ Flipping a gate shows what each row wants of it. Sums of those effects, by the c
 value of every other signal, then give the best fourth pin exactly. Their signs are the table.
 """
 
+# Numba needs its integers' exact types, which are all `int` to a reader.
+# pyright: reportArgumentType=false, reportCallIssue=false, reportReturnType=false
+
 from typing import NamedTuple
 
 import numpy as np
@@ -46,8 +49,8 @@ class Sweep(NamedTuple):
     while there are more cells than the `goal`. Nothing grows past `most` cells or `depth` gates in a row.
 
     Effects below `least` times the mean loss are sampled, and a change must win by `inertia` such effects.
-    The first `favoured` signals are tried at every pin, and other bits of the inputs by chance. `restarts` and
-    `births` are the chances that a gate also tries to start afresh, and to have a new gate before one pin.
+    The first `favoured` signals are tried at every pin, and other bits of the inputs by chance. `restarts`
+    and `births` are the chances that a gate also tries to start afresh, and to put a new gate before a pin.
     """
 
     price: float

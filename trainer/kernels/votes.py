@@ -1,5 +1,8 @@
 """A netlist's signals on many rows, a bit for each, and what changing one gate does to each row's loss."""
 
+# Numba needs its integers' exact types, which are all `int` to a reader.
+# pyright: reportArgumentType=false, reportCallIssue=false, reportReturnType=false
+
 from typing import NamedTuple
 
 import numpy as np
@@ -168,12 +171,12 @@ def sample_effects(
     A row whose effect is below `least` is listed by chance, with that effect, so every sum keeps its mean.
     """
     # The constant's trial column is never used, so it can hold the choice.
-    chosen, count, least = len(votes.columns) // 2, 0, np.float32(least)  # pyright: ignore[reportAssignmentType]
+    chosen, count, bar = len(votes.columns) // 2, 0, np.float32(least)
     for first in range(0, len(votes.totals), BLOCK):
         own = load(votes.effects, first)
         size = greatest(own, 0.0 - own)
-        store_bits(votes.columns, chosen * len(votes.totals) + first, size > load(dice, at + first) * least)
-        size = greatest(size, least)
+        store_bits(votes.columns, chosen * len(votes.totals) + first, size > load(dice, at + first) * bar)
+        size = greatest(size, bar)
         store(votes.effects, first, where(own < 0.0, 0.0 - size, size))
     for word in range(votes.columns.shape[1]):
         left = votes.columns[chosen, word]

@@ -41,7 +41,7 @@ class Classroom:
         assert rows.table is not None
         columns = rows.table.named(known.encoder.names)
         encoder = spanning(known.encoder, columns, settings.input_bits, settings.raw_inputs)
-        self.source = self._searched = Source.of(encoder, columns, known.searched)
+        self._searched = Source.of(encoder, columns, known.searched)
 
         def larger() -> Source:
             assert table is not None
@@ -49,8 +49,9 @@ class Classroom:
             sample, numbers = examples.sample(_MOST_ROWS)
             return Source.of(encoder, table.take(numbers).named(encoder.names), sample)
 
-        if len(known.searched) < known.rows:
-            [self.source] = job.workers.share([job.workers.on_root(larger)])
+        is_sampled = len(known.searched) < known.rows
+        [more] = job.workers.share([job.workers.on_root(larger)]) if is_sampled else [None]
+        self.source = more or self._searched
         self.is_the_whole_truth = rows.are_the_whole_truth
         self.margin = 0 if self.is_the_whole_truth else self._searched.margin()
         self.commonest_class = int(np.bincount(self.source.labels, self.source.weights).argmax())

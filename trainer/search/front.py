@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ...model import Model
 
-# The budgets fall by this factor, from and to so many LUTs for each output.
+# The budgets fall by this factor, from and to so many LUTs or cells for each output.
 _LADDER, _MOST_EACH, _FEWEST_EACH, _MAX_POINTS = 1.6, 320, 8, 9
 # Each budget starts from the recipe of the one before, and so gets only this share of the generations.
 FRONT_SHARE = 0.5

@@ -1,5 +1,6 @@
 """The search among gate networks: validate a few recipes, and let islands anneal the best on all the rows."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Sequence
@@ -41,6 +42,8 @@ _SHARPNESSES = 2 ** np.arange(-3, 1.01, 0.25)
 _TRIAL_SECONDS, _TRIAL_SWEEPS, _TRIAL_COOLNESS = 1.2, (16, 120), 0.5
 _LAST_SECONDS, _LAST_SWEEPS = 13, (60, 800)
 _GENERATIONS = 4
+# Those of the largest iCE40, and those of a network that is made after a stop.
+_MOST_CELLS, _HURRIED_CELLS = 7680, 600
 # Large networks differ little by chance, so a longer annealing does more than a second member.
 _LARGE = 300
 # A table of fewer rows times scores than the first gets less work, and one of more than the second more.
@@ -83,7 +86,9 @@ class GateSearch:
         template, self.tallies = budget.template, possible_tallies(budget.template)
         taught = template.outputs * budget.rows
         # More cells than this would only learn the noise.
-        self.cells = min(budget.size, round(template.outputs * TALLIES[-1].cells * 1.5), 30 + taught // 8)
+        self.cells = min(
+            budget.size, round(template.outputs * TALLIES[-1].cells * 1.5), _MOST_CELLS, 30 + taught // 8
+        )
         self.work = share * min(taught / float(np.clip(taught, *_AMPLE_ROWS)), 9) ** 0.5
         self._trial_sweeps = self._sweeps(_TRIAL_SECONDS / _TRIAL_COOLNESS, _TRIAL_SWEEPS)
         self.centre = self._centre()
@@ -128,13 +133,10 @@ class GateSearch:
         def finish(state: SavedStage[Snapshot]) -> bytes:
             members = [m for colony in state.colonies for m in colony.members or colony.arrived.values()]
             best = min(members, key=lambda member: member.loss, default=None)
-            annealing = self._annealing(recipe, job.stream("last wiring"), best and best.fit)
-            if not best or best.loss >= 1:
-                pool = self._pool_on(None, replace(recipe, taught=False), MOST_ROWS // 4, job.stream("hurry"))
-                annealing.run(
-                    pool, _TRIAL_SWEEPS[0], range(_TRIAL_SWEEPS[0] * 3 // 4 * bool(best), _TRIAL_SWEEPS[0])
-                )
-                annealing.settle(pool)
+            if best and best.loss < 1:
+                annealing = self._annealing(recipe, job.stream("hurry"), best.fit)
+            else:
+                annealing = self._hurried(recipe, best and best.fit)
             losses: list[dict[int, float]] = [{} for _ in state.colonies]
             for generation, island, _, member in state.tried:
                 losses[island][generation] = min(losses[island].get(generation, 1), member.loss % 1)
@@ -144,6 +146,19 @@ class GateSearch:
         name = f"{self.name} {recipe} of {sweeps} sweeps on {self._signals(recipe.noise).first} signals"
         stage = Stage(name, "Wiring gates", Snapshot, judge, lambda _: None, None, members, generations)
         return msgpack.decode(evolved(job, stage, finish), type=Annealed)
+
+    def _hurried(self, recipe: Wiring, start: Snapshot | None) -> Annealing:
+        """After a stop: an unfinished annealing, cooled at once, or else a short one of a small network."""
+        if not start and self.cells > _HURRIED_CELLS:
+            smaller = dataclasses.replace(self.budget, size=_HURRIED_CELLS)
+            search = GateSearch(self.job, self.classroom, smaller, self.name, 1)
+            return search._hurried(search.centre, None)
+        rng, sweeps = self.job.stream("hurry"), _TRIAL_SWEEPS[0]
+        pool = self._pool_on(None, replace(recipe, taught=False), MOST_ROWS // 4, rng)
+        annealing = self._annealing(recipe, rng, start, _TRIAL_COOLNESS)
+        annealing.run(pool, sweeps, range(sweeps - 2 if start else 0, sweeps))
+        annealing.settle(pool)
+        return annealing
 
     def _centre(self) -> Wiring:
         rows, jitter, each = (

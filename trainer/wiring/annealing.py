@@ -105,7 +105,7 @@ class Annealing:
         pins, tables = np.zeros((slots, PINS), np.uint32), np.zeros(slots, np.uint32)
         order, self.push, self.overhead = np.arange(first, first + count), _FIRST_PUSH, 0.0
         if start:
-            pins.flat, tables[:], order = (
+            pins.ravel()[:], tables[:], order = (
                 np.frombuffer(part, np.uint32) for part in (start.pins, start.tables, start.order)
             )
             self.push, self.overhead = start.push, start.overhead
@@ -117,8 +117,8 @@ class Annealing:
         self.size, self.last_roots = 0.0, tally.roots
 
     def snapshot(self) -> Snapshot:
-        parts = self.netlist.pins, self.netlist.tables, self._order
-        return Snapshot(*(part.tobytes() for part in parts), self.push, self.overhead)
+        pins, tables = self.netlist.pins.tobytes(), self.netlist.tables.tobytes()
+        return Snapshot(pins, tables, self._order.tobytes(), self.push, self.overhead)
 
     def network(self) -> Network:
         order, template = self._order.tolist(), self.budget.template
