@@ -42,7 +42,8 @@ def spanning(usual: Encoder, columns: Sequence[Values], bits: int | None, is_raw
 
     def spanned(column: Number, values: np.ndarray) -> Number:
         if column.name in windows:
-            return _cut(column, *windows[column.name], bits)
+            start, size = windows[column.name]
+            return _cut(column, start, size, bits)
         low, high = extent(values)
         if not high - low > 1e-280:
             return column
