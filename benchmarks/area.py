@@ -26,8 +26,8 @@ from trials import side_by_side
 # About a half and three quarters of the peer's sizes, and a large budget for the tables that can use one.
 BUDGETS = sized(
     {
-        "PenDigits": [60, 90, 170, 255, 480, 800, 1500],
-        "digits": [49, 73, 145, 220, 600, 1000],
+        "PenDigits": [60, 90, 170, 255, 330, 480, 800, 1500, 2200],
+        "digits": [49, 73, 145, 220, 600, 1000, 1350],
         "dry-bean": [87, 130],
         "satimage": [76, 114],
         "magic": [27, 39, 52],

@@ -27,6 +27,8 @@ from .islands import Stage, Trial, evolved
 # That bound falls slowly in a table of more than so many rows.
 _MARGIN_SHARE, _MOST_NOISE, _FEW_ROWS = 0.13, 0.18, 1500
 _SPREAD, _SHARP_NOISE = 0.2, 0.15
+# A network with more rows than this for each cell can learn few of them by heart, and gets less of both.
+_ROWS_A_CELL = 125
 # From the first to the second of these cells for each class, a taught network can follow its teacher further
 # from the rows: with more spread, and a lesser share of the noise.
 _TAUGHT_CELLS, _TAUGHT_SPREADS, _TAUGHT_NOISES = (25, 100), (0.3, 0.5), (0.5, 0.3)
@@ -91,6 +93,7 @@ class GateSearch:
         )
         self.work = share * min(taught / float(np.clip(taught, *_AMPLE_ROWS)), 9) ** 0.5
         self._trial_sweeps = self._sweeps(_TRIAL_SECONDS / _TRIAL_COOLNESS, _TRIAL_SWEEPS)
+        self.freedom = min(_ROWS_A_CELL * self.cells / budget.rows, 1)
         self.centre = self._centre()
         self._signals = functools.cache(self._signals_for)
         self._pool = functools.lru_cache(2)(self._last_pool)
@@ -174,7 +177,7 @@ class GateSearch:
             # A column's range is about four deviations.
             return replace(centre, noise=(jitter or 0) / 4)
         noise = min(_MARGIN_SHARE * self.classroom.margin, _MOST_NOISE * min(_FEW_ROWS / rows, 1) ** 0.2)
-        return replace(centre, noise=_short(noise), spread=_SPREAD)
+        return replace(centre, noise=_short(noise * self.freedom), spread=_short(_SPREAD * self.freedom))
 
     def _moves(self, recipe: Wiring) -> tuple[dict[Wiring, float], dict[Wiring, float]]:
         """The neighbours in the tally and those in the noise, each with its doubt."""
@@ -193,7 +196,9 @@ class GateSearch:
         if recipe == self.centre:
             each = self.cells / self.budget.template.classes
             spread, share = (np.interp(each, _TAUGHT_CELLS, own) for own in (_TAUGHT_SPREADS, _TAUGHT_NOISES))
-            taught = replace(recipe, noise=_short(recipe.noise * share), spread=_short(spread), taught=True)
+            taught = replace(
+                recipe, noise=_short(recipe.noise * share), spread=_short(spread * self.freedom), taught=True
+            )
             noises[taught] = _TEACHER_DOUBTS[self.budget.rows > _FEW_ROWS]
         return tallies, noises
 
