@@ -29,7 +29,7 @@ from .search.driver import Search
 from .search.encoding import best_encoding, finished
 from .search.first_checkpoint import migrate
 from .search.front import FRONT_SHARE, FrontPoint, best_of, budgets_up_to, has_levelled_off
-from .search.gate_networks import GateSearch, Verdict
+from .search.gate_networks import GateScore, GateSearch
 from .search.recipes import Choice
 from .search.rows import SearchRows
 from .search.space import centre_of, usual_jitter
@@ -149,7 +149,7 @@ class _Training:
     ) -> tuple[Model, Choice]:
         """The better of a gate network and one of sums and products."""
         sums = Search(self.job, self.rows, budget, name, share)
-        if not (self.rows.folds and gates_compete(self.settings, budget)):
+        if sums.is_settled or not (self.rows.folds and gates_compete(self.settings, budget)):
             return self._refined(sums, hint)
         gates = GateSearch(self.job, self._classroom, budget, name, share)
         verdicts = gates.verdicts()
@@ -162,7 +162,7 @@ class _Training:
     def _classroom(self) -> Classroom:
         return Classroom(self.job, self.rows, self.data, self.examples)
 
-    def _wired(self, search: GateSearch, verdicts: list[Verdict]) -> Model:
+    def _wired(self, search: GateSearch, verdicts: list[GateScore]) -> Model:
         known, chosen = self.training_set, verdicts[-1] if verdicts else None
         found = search.annealed(chosen and chosen.recipe)
         target = msgspec.structs.replace(known.target, scale=found.nats * (chosen.sharpness if chosen else 1))

@@ -7,7 +7,7 @@ from functools import cached_property
 from .cells import FALSE, TRUE, Cell, Chain, Lut, Word
 from .form import FrozenForm
 from .pipeline import cell_stages
-from .timing import DEFAULT_PERIOD, balanced_period, stages_after
+from .timing import balanced_period, default_period, stages_after
 
 # nextpnr always makes one cell to drive zeros, and one for ones.
 _CONSTANT_CELLS = 2
@@ -57,7 +57,8 @@ class Circuit:
     @cached_property
     def _timing(self) -> tuple[int, list[int]]:
         """The period, and the fewest stages that must follow each cell's."""
-        period = balanced_period(self.cells, self.form.stages) if self.form.stages else DEFAULT_PERIOD
+        stages = self.form.stages
+        period = balanced_period(self.cells, stages) if stages else default_period(self.cells)
         return period, stages_after(self.cells, period)
 
     @cached_property

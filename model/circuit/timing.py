@@ -5,10 +5,16 @@ from collections.abc import Sequence
 from .cells import TRUE, Cell, Chain, Lut
 
 # What is left of a cycle at 90 MHz after a register's own delay, less an allowance for a poor placement.
-DEFAULT_PERIOD = 9800
+_PERIOD = 9800
+# A circuit of more than so many cells has longer wires, and so one LUT fewer in each stage.
+_LARGE, _LARGE_PERIOD = 1200, 8500
 _ROUTE = 1000
 _LUT_TIME = _ROUTE + 400
 _INTO_CARRY, _ALONG_CARRY, _OUT_OF_CARRY = _ROUTE + 260, 150, 320
+
+
+def default_period(cells: Sequence[Cell]) -> int:
+    return _LARGE_PERIOD if sum(len(cell.outputs) for cell in cells) > _LARGE else _PERIOD
 
 
 def arrivals(cell: Cell, times: dict[int, int]) -> list[int]:
@@ -62,7 +68,7 @@ def _fewest_stages(cells: Sequence[Cell], period: int) -> int:
 
 def balanced_period(cells: Sequence[Cell], stages: int) -> int:
     """A period that so many stages can reach, within a few percent of the shortest."""
-    short, enough = _LUT_TIME - 1, DEFAULT_PERIOD
+    short, enough = _LUT_TIME - 1, _PERIOD
     while _fewest_stages(cells, enough) > stages:
         short, enough = enough, 2 * enough
     while enough > short * 1.08:

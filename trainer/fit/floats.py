@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from msgspec import msgpack
 
-from ..kernels.descent import SENSE, Wiring
+from ..kernels.descent import SENSE, Connections
 from ..kernels.trees import DEPTH
 
 NO_GATES = np.zeros((0, DEPTH, 3), np.int32)
@@ -79,7 +79,7 @@ class FloatNetwork:
         """How many each gate has."""
         return np.abs(self.gates[..., SENSE]).sum(axis=1)
 
-    def wiring(self, also_read: np.ndarray | None = None) -> Wiring:
+    def wiring(self, also_read: np.ndarray | None = None) -> Connections:
         """`also_read` are features that no weight need be on."""
         read = np.zeros(self.feature_count, bool)
         read[self.features] = True
@@ -89,7 +89,7 @@ class FloatNetwork:
         def ends(owners: np.ndarray, count: int) -> np.ndarray:
             return np.bincount(owners, minlength=count).cumsum().astype(np.uintp)
 
-        return Wiring(
+        return Connections(
             ends(self.term_outputs, self.outputs),
             ends(self.unit_terms, len(self.term_outputs)),
             ends(self.units, len(self.unit_terms)),

@@ -18,7 +18,7 @@ _TINY = np.float32(1e-24)
 INPUT, ABOVE, SENSE = range(3)
 
 
-class Wiring(NamedTuple):
+class Connections(NamedTuple):
     """A sparse network's structure. Each `*_ends` gives, for each part, where its members end.
 
     The features are the constant one, the inputs, and then the `gates`, which are [gate, literal, field].
@@ -117,7 +117,7 @@ def _noisy_input(data: Batches, index: int, row: int, spread: float) -> Lanes:
 
 
 @routine
-def _present(wiring: Wiring, data: Batches, row: int, features: np.ndarray) -> None:
+def _present(wiring: Connections, data: Batches, row: int, features: np.ndarray) -> None:
     count = len(data.inputs)
     store(features, 0, 2.0)
     for index in wiring.read:
@@ -138,7 +138,7 @@ def _present(wiring: Wiring, data: Batches, row: int, features: np.ndarray) -> N
 
 
 @routine
-def _forward(wiring: Wiring, form: Rounding, weights: np.ndarray, seen: Activations) -> None:
+def _forward(wiring: Connections, form: Rounding, weights: np.ndarray, seen: Activations) -> None:
     term = unit = weight = np.uintp(0)
     one = np.uintp(1)
     for output in range(len(wiring.term_ends)):
@@ -192,7 +192,7 @@ def _store_errors(data: Batches, row: int, scores: np.ndarray) -> None:
 
 
 @routine
-def _backward(wiring: Wiring, form: Rounding, seen: Activations) -> None:
+def _backward(wiring: Connections, form: Rounding, seen: Activations) -> None:
     """Replace each unit's value by the loss's slope along its sum."""
     term = first = 0
     for output in range(len(wiring.term_ends)):
@@ -210,7 +210,7 @@ def _backward(wiring: Wiring, form: Rounding, seen: Activations) -> None:
 
 
 @routine
-def _add_gradient(wiring: Wiring, seen: Activations, gradient: np.ndarray) -> None:
+def _add_gradient(wiring: Connections, seen: Activations, gradient: np.ndarray) -> None:
     weight = np.uintp(0)
     for unit in range(len(wiring.weight_ends)):
         slope = load(seen.units, unit * BLOCK)
@@ -233,7 +233,7 @@ def _step(state: Parameters, rate: float, share: float) -> None:
 
 @kernel
 def descend(
-    wiring: Wiring,
+    wiring: Connections,
     form: Rounding,
     data: Batches,
     state: Parameters,
@@ -257,7 +257,7 @@ def descend(
 
 @kernel
 def survey(
-    wiring: Wiring,
+    wiring: Connections,
     form: Rounding,
     data: Batches,
     weights: np.ndarray,

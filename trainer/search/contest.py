@@ -7,7 +7,7 @@ from ..fit.recipe import Recipe
 from ..settings import Settings
 from ..wiring.recipe import possible_tallies
 from .driver import Search
-from .gate_networks import Verdict
+from .gate_networks import GateScore
 from .opening import scores_of
 from .space import centre_of
 
@@ -23,20 +23,18 @@ def gates_compete(settings: Settings, budget: AreaBudget) -> bool:
     return is_free and budget.template.task.classifies and bool(possible_tallies(budget.template))
 
 
-def sums_win(sums: Search, gates: Verdict, hint: Recipe | None) -> bool:
+def sums_win(sums: Search, gates: GateScore, hint: Recipe | None) -> bool:
     """Whether the sums validate clearly better. They get their search only if a first look says so too.
 
     The bar is high because the gates' trial was far shorter than their annealing will be.
     """
     validation = sums.validation
     noise = validation.noise(gates.error, gates.rows)
-    if not sums.has_leader:
-        if gates.error <= 2 * noise:
-            return False
-        centre = centre_of(sums.settings, sums.budget, sums.rows.are_the_whole_truth)
-        recipes = [centre, replace(centre, order=1, gates=0.0)]
-        scores = scores_of(validation, recipes, range(gates.folds))
-        if min((score.error for score in scores.values()), default=1) > gates.error - noise:
-            return False
+    if gates.error <= 2 * noise:
+        return False
+    centre = centre_of(sums.settings, sums.budget, sums.rows.are_the_whole_truth)
+    scores = scores_of(validation, [centre, replace(centre, order=1, gates=0.0)], range(gates.folds))
+    if min((score.error for score in scores.values()), default=1) > gates.error - noise:
+        return False
     score = sums.leader(hint).choice.score
-    return not score or score.error < gates.error - 2 * noise
+    return score is not None and score.error < gates.error - 2 * noise

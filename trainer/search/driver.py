@@ -31,8 +31,10 @@ class Search:
         self.validation, self.depth = Validation(job, rows, budget), job.settings.depth * share
 
     @property
-    def has_leader(self) -> bool:
-        return f"{self.name} leader" in self.job.checkpoint.saved.results
+    def is_settled(self) -> bool:
+        """Whether a checkpoint holds its leader and nothing else of this budget, as one of version 1 does."""
+        stored = [name for name in self.job.checkpoint.saved.results if name.startswith(f"{self.name} ")]
+        return stored == [f"{self.name} leader"]
 
     def leader(self, hint: Recipe | None = None) -> Leader:
         """`hint` is a recipe that did well within a like budget."""

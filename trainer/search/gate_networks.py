@@ -52,7 +52,7 @@ _LARGE = 300
 _AMPLE_ROWS = 10_000, 120_000
 
 
-class Verdict(Struct, frozen=True):
+class GateScore(Struct, frozen=True):
     """A recipe's `error` on so many held-out `rows` of some `folds`, and its steadier `risk`.
 
     `sharpness` calibrates its logits. It had so many `gates` and `weights`.
@@ -98,7 +98,7 @@ class GateSearch:
         self._signals = functools.cache(self._signals_for)
         self._pool = functools.lru_cache(2)(self._last_pool)
 
-    def verdicts(self) -> list[Verdict]:
+    def verdicts(self) -> list[GateScore]:
         """Of the recipes that a pattern search tried, with the chosen one last. A stop may leave none."""
         best, known = self.centre, {}
         for _ in range(_MOST_MOVES):
@@ -202,7 +202,7 @@ class GateSearch:
             noises[taught] = _TEACHER_DOUBTS[self.budget.rows > _FEW_ROWS]
         return tallies, noises
 
-    def _validated(self, recipes: Sequence[Wiring]) -> dict[Wiring, Verdict]:
+    def _validated(self, recipes: Sequence[Wiring]) -> dict[Wiring, GateScore]:
         folds = self.classroom.folds
         depth, each = (
             self.job.settings.depth,
@@ -216,11 +216,11 @@ class GateSearch:
         found = self.job.remembered(
             lambda task: msgpack.encode(self._trial(*task)), tasks, stage="Trying gates"
         )
-        parts: dict[Wiring, list[Verdict]] = {}
+        parts: dict[Wiring, list[GateScore]] = {}
         for name, packed in found.items():
-            parts.setdefault(tasks[name][0], []).append(msgpack.decode(packed, type=Verdict))
+            parts.setdefault(tasks[name][0], []).append(msgpack.decode(packed, type=GateScore))
 
-        def pooled(own: list[Verdict]) -> Verdict:
+        def pooled(own: list[GateScore]) -> GateScore:
             rows = [verdict.rows for verdict in own]
             error, risk, sharpness = np.average(
                 [(v.error, v.risk, v.sharpness) for v in own], 0, rows
@@ -229,7 +229,7 @@ class GateSearch:
 
         return {recipe: pooled(own) for recipe, own in parts.items() if len(own) == count}
 
-    def _trial(self, recipe: Wiring, fold: int) -> Verdict:
+    def _trial(self, recipe: Wiring, fold: int) -> GateScore:
         rng, sweeps = self.job.stream("wiring", fold), self._trial_sweeps
         pool, annealing = (
             self._pool_on(fold, recipe, MOST_ROWS, rng),
@@ -246,7 +246,7 @@ class GateSearch:
         held.blur(values, self.centre.noise / 3, rng)
         risk = (clean.error(logits) + float(task.errors(scores(held.inputs(values).T), labels).mean())) / 2
         sharpness, gates = clean.sharpness(logits, _SHARPNESSES), len(network.features) - 1
-        return Verdict(
+        return GateScore(
             recipe, clean.error(logits), risk, len(held), 1, sharpness, gates, network.nonzero_weights
         )
 
@@ -277,7 +277,7 @@ class GateSearch:
         return self._pool_on(None, recipe, 3 * MOST_ROWS, self.job.stream("pool", generation))
 
 
-def _best_of(recipe: Wiring, moves: dict[Wiring, float], known: dict[Wiring, Verdict]) -> Wiring:
+def _best_of(recipe: Wiring, moves: dict[Wiring, float], known: dict[Wiring, GateScore]) -> Wiring:
     own = known[recipe]
     chance = 0.3 * math.sqrt(own.risk * own.rows + 4) / own.rows
     return min([recipe, *moves], key=lambda move: known[move].risk + chance * moves.get(move, 0))

@@ -33,7 +33,7 @@ class Layout:
 
 
 @dataclass
-class _Votes:
+class _Ballots:
     """How a row's cells compare with their columns.
 
     `numbers` and `familiar` values speak for data. `words` in columns of numbers, and `novel` values in
@@ -156,12 +156,12 @@ class _Head:
             or (votes.words == row.filled == 1 and self.width > 2 and row.fits(self.width))
         )
 
-    def _count_votes(self, row: Row) -> _Votes:
+    def _count_votes(self, row: Row) -> _Ballots:
         cells = (("",) * (self.width - len(row.cells)) + row.cells)[: self.width]
-        votes = _Votes()
+        votes = _Ballots()
         if set(cells) <= MISSING_TEXT:
             # Nobody heads a table with NaN or #DIV/0! alone.
-            return _Votes(familiar=row.filled)
+            return _Ballots(familiar=row.filled)
         copies = max(self.copies[cells], 1)
         gaps_only = all(cell.lower() in MISSING_NUMBER for cell in cells)
         for cell, numeric, counts in zip(cells, self.numeric, self.counts, strict=False):

@@ -49,7 +49,7 @@ def _first_rows(cells: int) -> float:
     return float(np.clip(_ROWS_EACH * (0.75 * cells) ** 0.5, *_FIRST_ROWS))
 
 
-class _Prices(NamedTuple):
+class _Pushes(NamedTuple):
     """The push `under` and `over` the size that is the `goal`, and the `most` cells that it may grow to."""
 
     under: float
@@ -58,7 +58,7 @@ class _Prices(NamedTuple):
     most: float
 
 
-_NO_VISITS = _Prices(-1, -1, 0, 0)
+_NO_VISITS = _Pushes(-1, -1, 0, 0)
 
 
 class Snapshot(Struct, frozen=True):
@@ -141,7 +141,7 @@ class Annealing:
             push, warmth = self.push * (number > 1), min(0.5 + number / 10, 1)
             roots = round(_FIRST_ROOTS + (self.last_roots - _FIRST_ROOTS) * done)
             band, most = _BAND if done >= _CLINGING else 1, goal if done >= _LAST else np.inf
-            self._sweep(pool, rows, roots, _Prices(push / band, push * band, goal, most), warmth)
+            self._sweep(pool, rows, roots, _Pushes(push / band, push * band, goal, most), warmth)
 
     def settle(self, pool: Pool) -> None:
         """Spend the cells that the true circuit leaves, and then raise the price until it fits."""
@@ -150,11 +150,11 @@ class Annealing:
             if (spare := self.cells - self.budget.size - self._measure()) <= self.cells // 100:
                 break
             price, goal = max(price * 0.7, _LEAST_PUSH), self.size + spare
-            self._sweep(pool, rows, self.last_roots, _Prices(price, dear, goal, goal))
+            self._sweep(pool, rows, self.last_roots, _Pushes(price, dear, goal, goal))
         while self._measure() > 0 and self.size:
             goal = max(min(self.cells - self.overhead, self.size - 0.5), 0)
             while self.size > goal:
-                self._sweep(pool, rows, self.last_roots, _Prices(price, dear, goal, goal))
+                self._sweep(pool, rows, self.last_roots, _Pushes(price, dear, goal, goal))
                 dear *= 1.5
 
     def merit(self, pool: Pool) -> float:
@@ -182,7 +182,7 @@ class Annealing:
         pool: Pool,
         rows: float,
         roots: int,
-        prices: _Prices,
+        prices: _Pushes,
         warmth: float = 1,
         at: int | None = None,
     ) -> float:

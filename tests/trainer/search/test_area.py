@@ -103,7 +103,7 @@ def test_categories_and_any_number_of_ranks_give_one_model(tmp_path):
 
 def test_a_budget_too_small_for_any_network_says_so(tmp_path):
     with pytest.raises(InputError, match="max_luts must be at least"):
-        PiSigmaClassifier(max_luts=2).fit(*ring(50, 0))
+        PiSigmaClassifier(max_luts=1).fit(*ring(50, 0))
     options = "--orders", 3, "--input-bits", 8, "--jitter", 0, *BRIEF_FLAGS, "-o", tmp_path / "model.json"
     assert "constant answer" in pisigma("train", "iris", "--max-luts", 3, *options).stderr
     assert frozen(Model.load(tmp_path / "model.json")).luts <= 3
