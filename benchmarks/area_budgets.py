@@ -40,7 +40,7 @@ def made_up(rng):
         table["real"], table["kind"] = rng.lognormal(size=_ROWS), rng.choice(list("abc"), _ROWS)
         values += 0.3 * np.log(table["real"]) + 0.5 * (table["kind"] == "b")
     labels = pd.qcut(values, classes, labels=False) if classes else values
-    return table, np.asarray(labels), int(classes), (low, low + (1 << int(bits)) - 1)
+    return table, np.asarray(labels), int(classes), (int(low), int(low + (1 << bits) - 1))
 
 
 def measured(seed, number):

@@ -1,5 +1,6 @@
 """A trained model, with everything needed to predict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
@@ -66,9 +67,9 @@ class Model:
     def shape(self) -> Shape:
         return self.network.shape
 
-    def without_unread_columns(self) -> "Model":
-        """The same answers from only the columns that have a weight."""
-        encoder, inputs = self.encoder.select(self.network.read_inputs or [0])
+    def without_unread_columns(self, kept: Sequence[int] = ()) -> "Model":
+        """The same answers from only the columns that have a weight, and those of the `kept` inputs."""
+        encoder, inputs = self.encoder.select([*self.network.read_inputs, *kept] or [0])
         return replace(self, encoder=encoder, network=self.network.on_inputs(inputs))
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -130,9 +130,10 @@ class _Training:
             history = msgspec.structs.replace(
                 model.history, settings=settings, chosen={}, encoding=self.notes
             )
-            model = replace(
-                model, network=model.network.without_idle_parts(), history=history
-            ).without_unread_columns()
+            model = replace(model, network=model.network.without_idle_parts(), history=history)
+            # A core with raw inputs needs one raw column, even if nothing reads it.
+            raw = list(port.columns) if (port := budget.form(model.encoder).raw) else []
+            model = model.without_unread_columns(raw[: set(raw).isdisjoint(model.network.read_inputs)])
             if not self.job.cut_short:
                 # The next budget needs the islands' place.
                 saved.results[name] = msgspec.msgpack.encode((model.to_json().encode(), choice))

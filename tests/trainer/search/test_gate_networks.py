@@ -76,6 +76,12 @@ def test_a_reading_beyond_the_training_range_acts_as_its_end():
     assert fitted.score(x, x[:, 0] > 900) > 0.98 and fitted.predict(beyond).all()
 
 
+def test_a_raw_core_is_made_even_if_no_integer_column_helps():
+    table = pd.DataFrame({"idle": np.arange(200) % 2, "level": np.random.default_rng(0).normal(size=200)})
+    model = fit(table, table["level"] > 0, max_cells=6, raw_inputs=True, no_scores=True, epochs=12).model_
+    assert model.encoder.names == ["idle", "level"] and cells_of(model) <= 6
+
+
 def test_a_rare_class_counts_as_its_weight_says():
     rng = np.random.default_rng(0)
     rare = rng.random(2000) < 0.05
