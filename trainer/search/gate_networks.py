@@ -22,6 +22,7 @@ from ..wiring.signals import Signals, padded
 from .classroom import Classroom
 from .colonies import SavedStage
 from .islands import Stage, Trial, evolved
+from .validation import SHARPNESSES, error_noise
 
 # Noise is this share of the margin between classes, and at most this share of a column's range.
 # That bound falls slowly in a table of more than so many rows.
@@ -39,7 +40,6 @@ _SOFT_CELLS, _SOFT_ROWS = 85, 15
 _TALLY_DOUBT, _SHARP_DOUBT, _GENTLE_DOUBT, _TEACHER_DOUBTS = 2, 3, 1, (2, -1.5)
 _MOST_MOVES = 3
 _HELD_ROWS, _JUDGED_ROWS = 4500, 8000
-_SHARPNESSES = 2 ** np.arange(-3, 1.01, 0.25)
 # The nominal seconds, and the bounds on the sweeps, of a recipe's trials and of an island's last annealing.
 _TRIAL_SECONDS, _TRIAL_SWEEPS, _TRIAL_COOLNESS = 1.2, (16, 120), 0.5
 _LAST_SECONDS, _LAST_SWEEPS = 13, (60, 800)
@@ -245,7 +245,7 @@ class GateSearch:
         values, labels = held.drawn(count, 0, rng := self.job.stream("held", fold))
         held.blur(values, self.centre.noise / 3, rng)
         risk = (clean.error(logits) + float(task.errors(scores(held.inputs(values).T), labels).mean())) / 2
-        sharpness, gates = clean.sharpness(logits, _SHARPNESSES), len(network.features) - 1
+        sharpness, gates = clean.sharpness(logits, SHARPNESSES), len(network.features) - 1
         return GateScore(
             recipe, clean.error(logits), risk, len(held), 1, sharpness, gates, network.nonzero_weights
         )
@@ -279,7 +279,7 @@ class GateSearch:
 
 def _best_of(recipe: Wiring, moves: dict[Wiring, float], known: dict[Wiring, GateScore]) -> Wiring:
     own = known[recipe]
-    chance = 0.3 * math.sqrt(own.risk * own.rows + 4) / own.rows
+    chance = error_noise(own.risk, own.rows)
     return min([recipe, *moves], key=lambda move: known[move].risk + chance * moves.get(move, 0))
 
 

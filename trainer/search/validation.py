@@ -18,7 +18,7 @@ from ..job import Job
 from .rows import SearchRows
 
 # Factors on the logits, among which calibration chooses. A few rows that are all right would take any.
-_SHARPNESSES = 2 ** np.arange(-3, 1.01, 0.25)
+SHARPNESSES = 2 ** np.arange(-3, 1.01, 0.25)
 # Enough held-out rows to tell recipes apart.
 _ENOUGH_ROWS = 4800
 # The nominal seconds that one candidate may take on a table of so many rows. It always gets one fold.
@@ -110,11 +110,7 @@ class Validation:
     def noise(self, risk: float, rows: int) -> float:
         """The difference in risk that two equally good recipes show by chance on the same rows."""
         rows = min(rows, self.count)
-        return (
-            0.3 * math.sqrt(risk * rows + 4) / rows
-            if self.task.classifies
-            else 1.5 * risk / math.sqrt(rows) + 1e-7
-        )
+        return error_noise(risk, rows) if self.task.classifies else 1.5 * risk / math.sqrt(rows) + 1e-7
 
     def merit(self, risk: float, cost: float, level: Score) -> float:
         """The risk with a price on the cost. `level` is a good score, which says how much risk there is."""
@@ -145,9 +141,14 @@ class Validation:
         return Candidate(recipe, self.budget, encoder, rows, self.steps(recipe, len(rows)), rng, start)
 
 
+def error_noise(risk: float, rows: int) -> float:
+    """The difference in risk that two equally good classifiers show by chance on the same rows."""
+    return 0.3 * math.sqrt(risk * rows + 4) / rows
+
+
 def _sharpness(held: Examples, logits: np.ndarray) -> float:
-    coarse = held.sharpness(logits, _SHARPNESSES[::4])
-    return held.sharpness(logits, _SHARPNESSES[np.abs(np.log2(_SHARPNESSES / coarse)) < 0.6])
+    coarse = held.sharpness(logits, SHARPNESSES[::4])
+    return held.sharpness(logits, SHARPNESSES[np.abs(np.log2(SHARPNESSES / coarse)) < 0.6])
 
 
 def _attempt(recipe: Recipe, network: FloatNetwork, error: float) -> Attempt:
